@@ -1,0 +1,1 @@
+"""Master data: match records, give them lasting ids, and certify golden records."""
