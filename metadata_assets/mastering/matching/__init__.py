@@ -1,0 +1,8 @@
+"""Which records describe the same thing: exact rules, then Splink, then clustering."""
+
+from metadata_assets.mastering.matching.cleaning.text import is_placeholder
+from metadata_assets.mastering.matching.engine import match_records
+from metadata_assets.mastering.matching.results import MatchResult
+from metadata_assets.mastering.matching.settings import MatchSettings
+
+__all__ = ["MatchResult", "MatchSettings", "is_placeholder", "match_records"]

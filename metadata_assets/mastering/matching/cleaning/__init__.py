@@ -1,0 +1,1 @@
+"""Raw text to comparable values, by meaning. A value that says nothing becomes null."""

@@ -1,0 +1,83 @@
+"""Names of companies, units and places as words weighted by rarity.
+
+Two such names agree when they share their rare words, whatever the order and the common words around them.
+"""
+
+import polars as pl
+
+from metadata_assets.mastering.matching.cleaning.text import blank_to_null, respell, without, words
+from metadata_assets.mastering.matching.cleaning.vocabulary import (
+    FILLER_WORDS,
+    LEGAL_FORMS,
+    MARKER_WORDS,
+    ORGANISATION_SPELLINGS,
+    UNIT_WORDS,
+)
+
+_WORDS, _WORD = pl.col("words"), pl.col("word")
+_SHORTEST_WORD_TO_MEND = 5
+_LONGEST_WORD_TO_MEND = 20
+_LONGEST_NAME_WITH_MARKERS = 5
+# A few rows say little about rarity, so they count as part of a larger list.
+_UNSEEN_NAMES = 20
+
+
+def organisation_names(folded: pl.Series) -> pl.DataFrame:
+    text = pl.col("text").str.replace_all(r"\b([a-z])(?:\.| ?& ?|/)([a-z])\b\.?", "$1$2")
+    tokens = respell(words(text.str.replace_all(r"\b([a-z]{2})([a-z])\.", "$1$2")), ORGANISATION_SPELLINGS)
+    names = folded.to_frame("text").select(words=tokens.list.eval(pl.element().str.replace(r"^0+(\d)", "$1")))
+    telling = without(_WORDS, [*FILLER_WORDS, *LEGAL_FORMS, *UNIT_WORDS])
+    names = names.select(
+        words=pl.when(telling.list.len() > 0).then(telling).otherwise(_WORDS).list.unique(maintain_order=True)
+    )
+    is_marker = pl.element().str.contains(r"^\d+[a-z]?$") | pl.element().is_in(MARKER_WORDS)
+    is_last_letter = (pl.element().str.len_chars() == 1) & (pl.int_range(pl.len()) == pl.len() - 1)
+    markers = _WORDS.list.eval(pl.element().filter(is_marker | is_last_letter))
+    names = names.with_columns(
+        org=blank_to_null(_WORDS.list.join("")),
+        org_initials=pl.when(_WORDS.list.len() > 1).then(
+            _WORDS.list.eval(pl.element().str.head(1)).list.join("")
+        ),
+        org_markers=pl.when(_WORDS.list.len() <= _LONGEST_NAME_WITH_MARKERS, markers.list.len() > 0).then(
+            markers
+        ),
+    )
+    return names.drop("words").hstack(_weighted_words(names))
+
+
+def _weighted_words(names: pl.DataFrame) -> pl.DataFrame:
+    """Words, rarest first, with weights that sum to 1."""
+    rows = names.select("org", word=_WORDS).with_row_index("row")
+    uses = rows.explode("word").drop_nulls()
+    uses = uses.with_columns(_WORD.replace(_typos(uses["word"]))).unique(["row", "word"])
+    total = names["org"].n_unique() + _UNSEEN_NAMES
+    weight = (total / pl.col("org").n_unique().over("word")).log() ** 2
+    weighted = (
+        uses.with_columns(weight=weight)
+        .sort("row", "weight", "word", descending=[False, True, False])
+        .group_by("row")
+        .agg(org_words=_WORD, org_weights=(pl.col("weight") / pl.col("weight").sum()).round(6))
+    )
+    return rows.select("row").join(weighted, on="row", how="left", maintain_order="left").drop("row")
+
+
+def _typos(uses: pl.Series) -> dict[str, str]:
+    """Each word's commonest neighbour one slip away, found by deleting a letter from both."""
+    length = _WORD.str.len_chars()
+    vocabulary = uses.value_counts().filter(
+        length.is_between(_SHORTEST_WORD_TO_MEND, _LONGEST_WORD_TO_MEND), ~_WORD.str.contains(r"\d")
+    )
+    cut = pl.col("cut")
+    variants = (
+        vocabulary.with_columns(cut=pl.int_ranges(1, length + 1))
+        .explode("cut")
+        .with_columns(variant=_WORD.str.head(cut) + _WORD.str.slice(cut + 1))
+        .sort("count", "word", descending=[True, False])
+        .with_columns(best=_WORD.first().over("variant"), best_count=pl.col("count").first().over("variant"))
+    )
+    mended = (
+        variants.filter(pl.col("best") != _WORD, pl.col("count") <= 2)
+        .sort("best_count", "best", descending=[True, False])
+        .unique("word", keep="first")
+    )
+    return dict(mended.select("word", "best").iter_rows())

@@ -1,0 +1,101 @@
+"""A person's name as given, middle and family parts, whether a source holds the parts or the whole."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+import polars as pl
+
+from metadata_assets.mastering.matching.cleaning.text import blank_to_null, joined, sound, without, words
+from metadata_assets.mastering.matching.cleaning.vocabulary import (
+    GENERATIONS,
+    NICKNAME_GROUPS,
+    SURNAME_PARTICLES,
+    TITLES,
+)
+
+_GIVEN, _FAMILY = pl.col("given"), pl.col("family")
+_PARTICLE = rf"\b({'|'.join(SURNAME_PARTICLES)}) "
+_FAMILY_AT_END = rf"(?:^| )((?:(?:{'|'.join(SURNAME_PARTICLES)}) )*\S+)$"
+_SWAP_ODDS = 8
+_FAMILIES_OF_A_REAL_NAME = 3
+
+
+def person_names(
+    folded: pl.DataFrame, *, whole: Sequence[str], given: Sequence[str], family: Sequence[str]
+) -> pl.DataFrame:
+    texts = folded.with_columns(whole=joined(whole), given=joined(given), family=joined(family))
+    names = _put_in_order(_split(texts.select("whole", "given", "family")))
+    formal_names = _formal_names()
+    return names.with_columns(
+        given_sound=sound(_GIVEN),
+        family_sound=sound(_FAMILY),
+        given_roots=_GIVEN.replace_strict(formal_names, default=None, return_dtype=pl.List(pl.String)),
+        # A typo appears in one family; a real name is listed, or is used by several.
+        given_is_real=_GIVEN.is_in(list(formal_names))
+        | (_FAMILY.drop_nulls().str.head(2).n_unique().over(_GIVEN) >= _FAMILIES_OF_A_REAL_NAME),
+        name_pair=pl.when(_GIVEN < _FAMILY).then(_GIVEN + " " + _FAMILY).otherwise(_FAMILY + " " + _GIVEN),
+    )
+
+
+def _split(texts: pl.DataFrame) -> pl.DataFrame:
+    every_word = words(pl.concat_str(pl.all(), separator=" ", ignore_nulls=True))
+    whole = pl.col("whole").str.replace(rf",\s*({'|'.join([*GENERATIONS, *TITLES])})\b\.?", " ")
+    family_first = whole.str.extract_groups(r"^([^,]+),(.*\w.*)$")
+    parts = texts.select(
+        generation=every_word.list.slice(1)
+        .list.eval(pl.element().replace_strict(GENERATIONS, default=None).drop_nulls())
+        .list.first(),
+        given=_name_words(pl.coalesce(_GIVEN, family_first.struct[1])),
+        family=_name_words(pl.coalesce(_FAMILY, family_first.struct[0])),
+        whole=_name_words(whole),
+    )
+    whole = pl.col("whole")
+    has_several_words = whole.str.contains(" ")
+    # The first word is the given name even when it looks like a particle, as in "Al Smith".
+    after_first = whole.str.extract(r"^\S+ (.*)$")
+    parts = parts.with_columns(
+        given=pl.coalesce(_GIVEN, pl.when(has_several_words | _FAMILY.is_null()).then(whole)),
+        family=pl.coalesce(_FAMILY, after_first.str.extract(_FAMILY_AT_END)),
+    )
+    return parts.select(
+        "generation",
+        given=_GIVEN.str.extract(r"^(\S+)"),
+        family=_FAMILY.str.replace_all("[ -]", ""),
+        name_words=words(
+            pl.concat_str("given", "whole", "family", separator=" ", ignore_nulls=True).str.replace_all(
+                _PARTICLE, "$1"
+            )
+        ).list.unique(maintain_order=True),
+    ).with_columns(given=_GIVEN.str.replace_all("-", ""))
+
+
+def _name_words(text: pl.Expr) -> pl.Expr:
+    tokens = text.str.replace_all("['`]", "").str.extract_all("[a-z0-9]+(?:-[a-z0-9]+)*")
+    return blank_to_null(without(tokens, [*TITLES, *GENERATIONS]).list.join(" "))
+
+
+def _put_in_order(names: pl.DataFrame) -> pl.DataFrame:
+    """Swap the parts where the rest of the data uses these words the other way round."""
+    complete = names.drop_nulls(["given", "family"])
+
+    def uses(word: pl.Expr, role: str) -> pl.Expr:
+        counts = complete[role].value_counts()
+        return word.replace_strict(counts[role], counts["count"], default=0, return_dtype=pl.Float64) + 0.5
+
+    as_written = uses(_GIVEN, "given") * uses(_FAMILY, "family")
+    swapped = uses(_GIVEN, "family") * uses(_FAMILY, "given")
+    is_swapped = swapped > as_written * pl.when(_FAMILY.is_null() | _GIVEN.is_null()).then(1).otherwise(
+        _SWAP_ODDS
+    )
+    return names.with_columns(
+        given=pl.when(is_swapped).then(_FAMILY).otherwise(_GIVEN),
+        family=pl.when(is_swapped).then(_GIVEN).otherwise(_FAMILY),
+    )
+
+
+def _formal_names() -> dict[str, list[str]]:
+    formal: defaultdict[str, list[str]] = defaultdict(list)
+    for group in NICKNAME_GROUPS:
+        for name in group:
+            formal[name].append(group[0])
+    return formal

@@ -1,0 +1,122 @@
+"""From decided pairs to clusters.
+
+Connected components let one bad link join two good clusters. Here links are taken strongest first, and two
+clusters join only if their records, taken together, support it.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import polars as pl
+
+Pair = tuple[int, int]
+
+SEPARATED = "a steward separated these clusters"
+WEAK_LINK = "the other records of the two clusters do not match"
+
+_LEAST_MEAN_SCORE = 0.3
+_MOST_CONFLICTS = 0.3
+
+
+@dataclass(slots=True)
+class _Between:
+    """What the compared pairs between two clusters say."""
+
+    pairs: int = 0
+    total_score: float = 0.0
+    conflicts: int = 0
+    conflict: str | None = None
+    is_separated: bool = False
+
+    def absorb(self, other: "_Between") -> None:
+        self.pairs += other.pairs
+        self.total_score += other.total_score
+        self.conflicts += other.conflicts
+        self.conflict = self.conflict or other.conflict
+        self.is_separated |= other.is_separated
+
+    def objection(self, is_exact: bool) -> str | None:
+        if self.is_separated:
+            return SEPARATED
+        if self.conflicts > _MOST_CONFLICTS * self.pairs:
+            return f"{self.conflict} between other records of the two clusters"
+        if not is_exact and self.total_score < _LEAST_MEAN_SCORE * self.pairs:
+            return WEAK_LINK
+        return None
+
+
+class _Clusters:
+    """Union-find that keeps the evidence between clusters up to date."""
+
+    def __init__(self, rows: int) -> None:
+        self._parent = list(range(rows))
+        self.between: defaultdict[int, dict[int, _Between]] = defaultdict(dict)
+
+    def find(self, record: int) -> int:
+        parent = self._parent
+        while parent[record] != record:
+            parent[record] = parent[parent[record]]
+            record = parent[record]
+        return record
+
+    def note(self, left: int, right: int, evidence: _Between) -> None:
+        if known := self.between[left].get(right):
+            known.absorb(evidence)
+        else:
+            self.between[left][right] = self.between[right][left] = evidence
+
+    def join(self, left: int, right: int) -> None:
+        kept, gone = self.find(left), self.find(right)
+        if kept == gone:
+            return
+        if len(self.between[kept]) < len(self.between[gone]):
+            kept, gone = gone, kept
+        self._parent[gone] = kept
+        for neighbour, evidence in self.between.pop(gone).items():
+            del self.between[neighbour][gone]
+            if neighbour != kept:
+                self.note(kept, neighbour, evidence)
+
+    def labels(self) -> pl.Series:
+        """For each record, the smallest record of its cluster."""
+        smallest: dict[int, int] = {}
+        records = range(len(self._parent))
+        return pl.Series(
+            [smallest.setdefault(self.find(record), record) for record in records], dtype=pl.Int32
+        )
+
+
+def components(rows: int, links: Iterable[Pair]) -> pl.Series:
+    clusters = _Clusters(rows)
+    for left, right in links:
+        clusters.join(left, right)
+    return clusters.labels()
+
+
+def cluster(
+    rows: int, evidence: pl.DataFrame, must_link: Sequence[Pair], cannot_link: Sequence[Pair]
+) -> tuple[pl.Series, dict[Pair, str]]:
+    """Each record's cluster, and why each refused link was refused."""
+    clusters = _Clusters(rows)
+    ordered = evidence.with_columns(is_exact=pl.col("method") != "probabilistic").sort(
+        "is_exact", "bits", "id_l", "id_r", descending=[True, True, False, False]
+    )
+    for left, right, score, conflict in ordered.select("id_l", "id_r", "score", "conflict").iter_rows():
+        clusters.note(left, right, _Between(1, score, int(conflict is not None), conflict))
+    for left, right in cannot_link:
+        clusters.note(left, right, _Between(is_separated=True))
+    for left, right in must_link:
+        clusters.join(left, right)
+
+    refused = {}
+    links = ordered.filter(pl.col("decision") == "merge").select("id_l", "id_r", "is_exact")
+    for left, right, is_exact in links.iter_rows():
+        left_cluster, right_cluster = clusters.find(left), clusters.find(right)
+        if left_cluster == right_cluster:
+            continue
+        if objection := clusters.between[left_cluster][right_cluster].objection(is_exact):
+            refused[left, right] = objection
+        else:
+            clusters.join(left, right)
+    return clusters.labels(), refused

@@ -1,0 +1,157 @@
+"""Records as comparable features. From here on columns have our names, so no user text reaches SQL."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import polars as pl
+
+from metadata_assets.mastering.matching.cleaning import identifiers, places
+from metadata_assets.mastering.matching.cleaning.dates import birth_dates
+from metadata_assets.mastering.matching.cleaning.organisations import organisation_names
+from metadata_assets.mastering.matching.cleaning.people import person_names
+from metadata_assets.mastering.matching.cleaning.text import compact, first_filled, fold, joined
+from metadata_assets.mastering.matching.settings import MatchSettings
+
+ID_MEANINGS = ("national_id", "tax_id", "code")
+_LARGEST_PRIVATE_DOMAIN = 30
+_DEFAULT_DATE_SHARE = 0.02
+_MOST_OWNERS_OF_A_POINT = 20
+
+
+@dataclass(frozen=True)
+class Features:
+    table: pl.DataFrame
+    """One row a record; `id` is the row number."""
+    warnings: list[str]
+
+    def has(self, column: str) -> bool:
+        """Whether at least two records can be compared on this feature."""
+        return column in self.table.columns and self.table[column].count() > 1
+
+    def numbered(self, meaning: str) -> list[str]:
+        """The usable features of a meaning whose columns are compared separately."""
+        return [name for name in self.table.columns if name.rpartition("_")[0] == meaning and self.has(name)]
+
+
+def extract_features(records: pl.DataFrame, settings: MatchSettings) -> Features:
+    aliases = {column: f"field_{number}" for number, column in enumerate(settings.fields)}
+    folded = pl.DataFrame(
+        {"id": pl.int_range(records.height, dtype=pl.Int32, eager=True)}
+        | {alias: fold(records[column]) for column, alias in aliases.items()}
+    )
+
+    def columns(*meanings: str) -> list[str]:
+        return [aliases[column] for column in settings.columns(*meanings)]
+
+    def first(meaning: str, clean: Callable[[pl.Expr], pl.Expr] = compact) -> pl.Expr:
+        return first_filled([clean(pl.col(column)) for column in columns(meaning)])
+
+    def text(*meanings: str) -> pl.Series:
+        return folded.with_columns(text=joined(columns(*meanings)))["text"]
+
+    table = folded.select(
+        "id",
+        city=first("city"),
+        region=first("region"),
+        country=first("country", places.country),
+        postcode=first("postcode", places.postcode),
+        **places.coordinates(first("latitude", _as_is), first("longitude", _as_is)),
+    )
+    is_person = settings.kind == "person"
+    whole_names = columns("name") if is_person else []
+    if whole_names or columns("given_name", "family_name"):
+        given, family = columns("given_name"), columns("family_name")
+        table = table.hstack(person_names(folded, whole=whole_names, given=given, family=family))
+    organisation_meanings = ("org_name",) if is_person else ("org_name", "name")
+    if columns(*organisation_meanings):
+        table = table.hstack(organisation_names(text(*organisation_meanings)))
+    if columns("address"):
+        table = table.hstack(places.address_parts(text("address")))
+
+    warnings: list[str] = []
+    dates = []
+    for column in settings.columns("birth_date"):
+        values, doubts = birth_dates(folded[aliases[column]], records["source"], column)
+        dates.append(pl.lit(values))
+        warnings += doubts
+    table = table.with_columns(birth_date=first_filled(dates))
+
+    owners = _owners(table, folded, is_person)
+    table = _without_defaults(table, owners)
+    emails = [folded.select(identifiers.email(pl.col(column))).to_series() for column in columns("email")]
+    table = _with_contacts(table, "email", emails, owners)
+    table = _with_contacts(table, "phone", [identifiers.phones(folded[c]) for c in columns("phone")], owners)
+    for meaning in ID_MEANINGS:
+        clean = identifiers.code if meaning == "code" else identifiers.identifier
+        cleaned = [folded.select(clean(pl.col(column))).to_series() for column in columns(meaning)]
+        for number, values in enumerate(_pool_alternatives(cleaned)):
+            table = table.with_columns(_unshared(values, owners).alias(f"{meaning}_{number}"))
+    table = table.with_columns(
+        folded.select(compact(pl.col(column))).to_series().alias(f"text_{number}")
+        for number, column in enumerate(columns("text"))
+    )
+    return Features(_with_private_domains(table), warnings)
+
+
+def _as_is(text: pl.Expr) -> pl.Expr:
+    return text
+
+
+def _owners(table: pl.DataFrame, folded: pl.DataFrame, is_person: bool) -> pl.Series:
+    """A rough identity for each record, coarse enough that typos seldom make a new one."""
+    if is_person and "given" in table.columns:
+        initials = pl.concat_list(pl.col("given", "family").str.head(1)).list.drop_nulls().list.sort()
+        return table.select(initials.list.join("").replace("", None)).to_series()
+    if "org" in table.columns:
+        return table["org_words"].list.first()
+    return folded.select(pl.concat_str(pl.lit(""), pl.exclude("id"), ignore_nulls=True)).to_series()
+
+
+def _unshared(values: pl.Series, owners: pl.Series) -> pl.Series:
+    return values.replace(identifiers.over_shared(values, owners), None)
+
+
+def _without_defaults(table: pl.DataFrame, owners: pl.Series) -> pl.DataFrame:
+    """Drop a birth date or a point on the map that a system filled in for many records."""
+    date = pl.col("birth_date")
+    is_default_date = date.is_in(identifiers.over_shared(table["birth_date"], owners).implode()) & (
+        pl.len().over(date) > _DEFAULT_DATE_SHARE * table.height
+    )
+    points = table["latitude"].cast(pl.String) + "," + table["longitude"].cast(pl.String)
+    shared_points = identifiers.over_shared(points, owners, most_owners=_MOST_OWNERS_OF_A_POINT)
+    return table.with_columns(
+        pl.when(~is_default_date).then(date),
+        pl.when(~points.is_in(shared_points.implode())).then(pl.col("latitude", "longitude")),
+    )
+
+
+def _with_contacts(
+    table: pl.DataFrame, name: str, columns: list[pl.Series], owners: pl.Series
+) -> pl.DataFrame:
+    """Add the first value as `name` and all as `name`s: one source's home phone is another's mobile."""
+    if not columns:
+        return table
+    shared = identifiers.over_shared(pl.concat(columns), pl.concat([owners] * len(columns)))
+    values = pl.concat_list([pl.lit(column.replace(shared, None)) for column in columns]).list.drop_nulls()
+    return table.with_columns(values.list.first().alias(name), values.alias(f"{name}s"))
+
+
+def _with_private_domains(table: pl.DataFrame) -> pl.DataFrame:
+    if "email" not in table.columns:
+        return table
+    domain = pl.col("email").str.extract("@(.*)")
+    largest = min(_LARGEST_PRIVATE_DOMAIN, max(table.height // 20, 1))
+    return table.with_columns(email_is_private=pl.col("email").n_unique().over(domain) <= largest)
+
+
+def _pool_alternatives(columns: list[pl.Series]) -> list[pl.Series]:
+    """Columns never filled together are one id under several names; the others are different ids."""
+    pools: list[pl.Series] = []
+    for column in columns:
+        for number, pool in enumerate(pools):
+            if not (pool.is_not_null() & column.is_not_null()).any():
+                pools[number] = pool.fill_null(column)
+                break
+        else:
+            pools.append(column)
+    return pools

@@ -1,0 +1,113 @@
+"""The outcome of matching, in record keys. Pairs, clusters and reviews are made to agree with each other."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import polars as pl
+
+from metadata_assets.mastering.matching.clustering import SEPARATED, Pair
+
+_PAIR = ("id_l", "id_r")
+_LOWEST_REPORTED_SCORE = 0.05
+
+
+@dataclass(frozen=True)
+class MatchResult:
+    pairs: pl.DataFrame
+    """`left_key, right_key, score, method, decision, reason`: one row a compared pair that was not hopeless."""
+    clusters: pl.DataFrame
+    """`record_key, cluster_key, confidence`: one row an input record. Confidence is its best link's score."""
+    reviews: pl.DataFrame
+    """`left_key, right_key, score, reason`: the best pair between two clusters that wait for a person."""
+    model: dict[str, Any]
+    warnings: list[str]
+
+
+def pair_frame(pairs: Sequence[Pair]) -> pl.DataFrame:
+    return pl.DataFrame(list(pairs), schema=dict.fromkeys(_PAIR, pl.Int32), orient="row")
+
+
+def settle_pairs(
+    decided: pl.DataFrame,
+    labels: pl.Series,
+    refused: Mapping[Pair, str],
+    must_link: Sequence[Pair],
+    cannot_link: Sequence[Pair],
+) -> pl.DataFrame:
+    """Decisions after clustering: a refused link waits for review, unless a steward has already said no."""
+    decision = pl.col("decision")
+    objections = pair_frame(list(refused)).with_columns(
+        objection=pl.Series(list(refused.values()), dtype=pl.String)
+    )
+    separated = _with_clusters(pair_frame(cannot_link), labels).select("clusters", is_separated=True).unique()
+    automatic = (
+        _with_clusters(
+            decided.filter((decision != "reject") | (pl.col("score") >= _LOWEST_REPORTED_SCORE)), labels
+        )
+        .join(pair_frame([*must_link, *cannot_link]), on=_PAIR, how="anti")
+        .join(objections, on=_PAIR, how="left")
+        .join(separated, on="clusters", how="left")
+    )
+    is_separated = pl.col("is_separated").is_not_null()
+    is_refused = (decision == "merge") & ~pl.col("is_inside")
+    automatic = automatic.with_columns(
+        decision=pl.when(is_separated)
+        .then(pl.lit("reject"))
+        .when(is_refused)
+        .then(pl.lit("review"))
+        .otherwise(decision),
+        reason=pl.when(is_separated)
+        .then(pl.lit(SEPARATED))
+        .when(is_refused)
+        .then("objection")
+        .when(decision == "review")
+        .then(pl.col("conflict").fill_null("the score is below the merge threshold"))
+        .otherwise("conflict"),
+    )
+    manual = [
+        _with_clusters(pair_frame(pairs), labels).with_columns(
+            score=pl.lit(score), method=pl.lit("manual"), decision=pl.lit(verdict), reason=pl.lit(reason)
+        )
+        for pairs, score, verdict, reason in (
+            (must_link, 1.0, "merge", "linked by a steward"),
+            (cannot_link, 0.0, "reject", "separated by a steward"),
+        )
+    ]
+    return pl.concat([automatic.select(manual[0].columns), *manual]).sort(_PAIR)
+
+
+def build_result(
+    keys: pl.Series, labels: pl.Series, settled: pl.DataFrame, model: dict[str, Any], warnings: list[str]
+) -> MatchResult:
+    pairs = settled.with_columns(
+        left_key=keys.gather(settled["id_l"]), right_key=keys.gather(settled["id_r"])
+    )
+    reviews = (
+        pairs.filter(pl.col("decision") == "review", ~pl.col("is_inside"))
+        .sort("score", *_PAIR, descending=[True, False, False])
+        .unique("clusters", keep="first", maintain_order=True)
+    )
+    links = pairs.filter(pl.col("decision") == "merge")
+    confidence = (
+        pl.concat([links.select("score", record_key=side) for side in ("left_key", "right_key")])
+        .group_by("record_key")
+        .agg(confidence=pl.col("score").max())
+    )
+    clusters = pl.DataFrame({"record_key": keys, "cluster_key": keys.gather(labels)})
+    return MatchResult(
+        pairs=pairs.select("left_key", "right_key", "score", "method", "decision", "reason"),
+        clusters=clusters.join(confidence, on="record_key", how="left", maintain_order="left"),
+        reviews=reviews.select("left_key", "right_key", "score", "reason"),
+        model=model,
+        warnings=warnings,
+    )
+
+
+def _with_clusters(pairs: pl.DataFrame, labels: pl.Series) -> pl.DataFrame:
+    """Add `clusters`, one number for the two clusters in either order, and `is_inside`."""
+    left, right = (pl.lit(labels.gather(pairs[side]).cast(pl.Int64)) for side in _PAIR)
+    return pairs.with_columns(
+        clusters=pl.min_horizontal(left, right) * labels.len() + pl.max_horizontal(left, right),
+        is_inside=left == right,
+    )

@@ -1,0 +1,100 @@
+"""Expectation maximisation without labels, pulled towards the priors in `comparisons`.
+
+Splink's own training has no priors, and collapses on small inputs or few fields. Here Splink computes the
+agreement patterns, and one pass estimates everything: candidate pairs count once each, and a random sample
+stands for all the pairs that blocking left out.
+"""
+
+from collections.abc import Sequence
+
+import polars as pl
+
+from metadata_assets.mastering.matching.levels import Comparison
+from metadata_assets.mastering.matching.model import Model, Shares
+
+_ROUNDS = 12
+_PRIOR_MATCHES_PER_RECORD = 0.5
+_PRIOR_RECORDS = 30
+# The prior on m is worth this many matching pairs, plus a share of those found, so it never fades entirely.
+_PRIOR_MATCHES = 30
+_LASTING_PRIOR_SHARE = 0.05
+# The prior on u is worth this many sightings of each level.
+_PRIOR_SIGHTINGS = 2
+
+
+def prior_model(kind: str, rows: int, comparisons: Sequence[Comparison]) -> Model:
+    m: Shares = {}
+    u: Shares = {}
+    for comparison in comparisons:
+        m[comparison.name], u[comparison.name] = _estimate(comparison, {}, {})
+    return Model(kind, rows, _PRIOR_MATCHES_PER_RECORD, m, u)
+
+
+def train(prior: Model, comparisons: Sequence[Comparison], compared: pl.DataFrame) -> Model:
+    """`compared` has a level for each comparison, `pairs` (how many a row stands for) and `is_candidate`."""
+    names = [comparison.name for comparison in comparisons]
+    patterns = (
+        compared.group_by(*names, "is_candidate").agg(pl.col("pairs").sum()).sort(*names, "is_candidate")
+    )
+    model = prior
+    for _ in range(_ROUNDS):
+        chance = _match_probability(model, comparisons) * pl.col("is_candidate")
+        expected = patterns.with_columns(
+            matches=chance * pl.col("pairs"), others=(1 - chance) * pl.col("pairs")
+        )
+        m: Shares = {}
+        u: Shares = {}
+        for comparison in comparisons:
+            matches, others = (
+                _totals(expected, comparison, "matches"),
+                _totals(expected, comparison, "others"),
+            )
+            m[comparison.name], u[comparison.name] = _estimate(comparison, matches, others)
+        found = float(expected["matches"].sum()) + _PRIOR_MATCHES_PER_RECORD * _PRIOR_RECORDS
+        model = Model(prior.kind, prior.rows, _rounded(found / (prior.rows + _PRIOR_RECORDS)), m, u)
+    return model
+
+
+def _match_probability(model: Model, comparisons: Sequence[Comparison]) -> pl.Expr:
+    rate = model.match_rate(model.rows)
+    odds = pl.lit(rate / (1 - rate))
+    for comparison in comparisons:
+        m, u = model.m[comparison.name], model.u[comparison.name]
+        factors = pl.Series([m[label] / u[label] for label in comparison.labels])
+        odds = odds * pl.lit(factors).gather(pl.col(comparison.name).to_physical()).fill_null(1.0)
+    return odds / (1 + odds)
+
+
+def _totals(expected: pl.DataFrame, comparison: Comparison, column: str) -> dict[str, float]:
+    sums = dict(expected.group_by(comparison.name).agg(pl.col(column).sum()).iter_rows())
+    totals: dict[str, float] = {}
+    for level in comparison.levels:
+        label = level.echoes or level.label
+        totals[label] = totals.get(label, 0.0) + sums.get(level.label, 0.0)
+    return totals
+
+
+def _estimate(
+    comparison: Comparison, matches: dict[str, float], others: dict[str, float]
+) -> tuple[dict[str, float], dict[str, float]]:
+    all_matches, all_others = sum(matches.values()), sum(others.values())
+    strength = _PRIOR_MATCHES + _LASTING_PRIOR_SHARE * all_matches
+    m, u = {}, {}
+    for level in comparison.levels:
+        if level.echoes:
+            m[level.label], u[level.label] = (
+                0.5 * 2 ** min(level.max_bits or 0, 0),
+                0.5 / 2 ** max(level.max_bits or 0, 0),
+            )
+            continue
+        share = (matches.get(level.label, 0) + strength * level.m) / (all_matches + strength)
+        chance = (others.get(level.label, 0) + _PRIOR_SIGHTINGS) / (all_others + _PRIOR_SIGHTINGS / level.u)
+        if level.max_bits is not None:
+            chance = max(chance, share / 2**level.max_bits)
+        m[level.label], u[level.label] = _rounded(share), _rounded(chance)
+    return m, u
+
+
+def _rounded(value: float) -> float:
+    """Parallel sums differ in their last bits from run to run; the model must not."""
+    return float(f"{value:.5g}")
