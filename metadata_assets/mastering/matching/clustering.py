@@ -7,6 +7,7 @@ clusters join only if their records, taken together, support it.
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from operator import add
 
 import polars as pl
 
@@ -16,31 +17,30 @@ SEPARATED = "a steward separated these clusters"
 WEAK_LINK = "the other records of the two clusters do not match"
 
 _LEAST_MEAN_SCORE = 0.3
-_MOST_CONFLICTS = 0.3
 
 
 @dataclass(slots=True)
 class _Between:
     """What the compared pairs between two clusters say."""
 
+    votes: tuple[int, ...]
+    """For each possible conflict, the pairs that show it less those that refute it."""
     pairs: int = 0
     total_score: float = 0.0
-    conflicts: int = 0
-    conflict: str | None = None
     is_separated: bool = False
 
     def absorb(self, other: "_Between") -> None:
+        self.votes = tuple(map(add, self.votes, other.votes))
         self.pairs += other.pairs
         self.total_score += other.total_score
-        self.conflicts += other.conflicts
-        self.conflict = self.conflict or other.conflict
         self.is_separated |= other.is_separated
 
-    def objection(self, is_exact: bool) -> str | None:
+    def objection(self, conflicts: Sequence[str], is_exact: bool) -> str | None:
         if self.is_separated:
             return SEPARATED
-        if self.conflicts > _MOST_CONFLICTS * self.pairs:
-            return f"{self.conflict} between other records of the two clusters"
+        for conflict, votes in zip(conflicts, self.votes, strict=True):
+            if votes > 0:
+                return f"{conflict} between other records of the two clusters"
         if not is_exact and self.total_score < _LEAST_MEAN_SCORE * self.pairs:
             return WEAK_LINK
         return None
@@ -102,10 +102,11 @@ def cluster(
     ordered = evidence.with_columns(is_exact=pl.col("method") != "probabilistic").sort(
         "is_exact", "bits", "id_l", "id_r", descending=[True, True, False, False]
     )
-    for left, right, score, conflict in ordered.select("id_l", "id_r", "score", "conflict").iter_rows():
-        clusters.note(left, right, _Between(1, score, int(conflict is not None), conflict))
+    conflicts = ordered["votes"].struct.fields
+    for row in ordered.select("id_l", "id_r", "score", "votes").unnest("votes").iter_rows():
+        clusters.note(row[0], row[1], _Between(votes=row[3:], pairs=1, total_score=row[2]))
     for left, right in cannot_link:
-        clusters.note(left, right, _Between(is_separated=True))
+        clusters.note(left, right, _Between(votes=(0,) * len(conflicts), is_separated=True))
     for left, right in must_link:
         clusters.join(left, right)
 
@@ -115,7 +116,7 @@ def cluster(
         left_cluster, right_cluster = clusters.find(left), clusters.find(right)
         if left_cluster == right_cluster:
             continue
-        if objection := clusters.between[left_cluster][right_cluster].objection(is_exact):
+        if objection := clusters.between[left_cluster][right_cluster].objection(conflicts, is_exact):
             refused[left, right] = objection
         else:
             clusters.join(left, right)

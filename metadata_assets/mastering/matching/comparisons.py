@@ -17,8 +17,13 @@ from metadata_assets.mastering.matching.levels import (
 )
 
 MACROS = (
-    """CREATE MACRO shared_weight(words, weights, others) AS coalesce(list_sum(
-        list_transform(words, lambda word, i: CASE WHEN list_contains(others, word) THEN weights[i] END)), 0)""",
+    """CREATE MACRO shared_weight(words, weights, others) AS coalesce(list_sum(list_transform(
+        words, lambda word, i: CASE WHEN list_contains(others, word) THEN weights[i] END)), 0)""",
+    # The weight of the words that the other name lacks even as a typo, an abbreviation or part of a compound.
+    """CREATE MACRO own_weight(words, weights, others) AS coalesce(list_sum(list_transform(
+        words, lambda word, i: CASE WHEN NOT list_bool_or(list_transform(others, lambda other:
+            jaro_winkler_similarity(word, other) >= 0.88 OR contains(word, other) AND length(other) > 2
+            OR contains(other, word) AND length(word) > 2)) THEN weights[i] END)), 0)""",
     """CREATE MACRO kilometres(lat1, lon1, lat2, lon2) AS 12742 * asin(least(1, sqrt(
         pow(sin(radians(lat2 - lat1) / 2), 2)
         + cos(radians(lat1)) * cos(radians(lat2)) * pow(sin(radians(lon2 - lon1) / 2), 2))))""",
@@ -56,8 +61,12 @@ def derive_comparisons(features: Features, kind: str) -> list[Comparison]:
 def _given_name() -> Comparison:
     is_initial = either_way("length(given_{a}) = 1 AND starts_with(given_{b}, given_{a})")
     is_short_form = either_way(
-        "length(given_{a}) > 2 AND length(given_{b}) > length(given_{a}) + 1 AND starts_with(given_{b}, given_{a})"
+        "length(given_{a}) BETWEEN 3 AND length(given_{b}) - 2 AND starts_with(given_{b}, given_{a})"
     )
+    is_elsewhere = either_way(
+        "list_contains(name_words_{a}, given_{b}) OR jaro_winkler_similarity(given_{a}, family_{b}) >= 0.92"
+    )
+    is_loosely_alike = f"{alike('given', 0.75)} OR {same('given_sound')} OR {within_edits('given', 2)} AND length(given_l) > 3"
     is_close = f"({alike('given', 0.88)} OR {within_edits('given', 1)})"
     both_real = "given_is_real_l AND given_is_real_r"
     return Comparison(
@@ -70,9 +79,9 @@ def _given_name() -> Comparison:
             Level("similar name", f"{is_close} AND {both_real}", 0.01, 0.002),
             Level("typo", is_close, 0.08, 0.001),
             Level(
-                "elsewhere in the name", either_way("list_contains(name_words_{a}, given_{b})"), 0.03, 0.002
+                "elsewhere in the name", is_elsewhere, 0.03, 0.002
             ),
-            Level("loosely alike", f"{alike('given', 0.75)} AND NOT ({both_real})", 0.02, 0.01),
+            Level("loosely alike", f"({is_loosely_alike}) AND NOT ({both_real})", 0.02, 0.01),
             Level("another name", both_real, 0.005, 0.5),
             Level("differs", "ELSE", 0.015, 0.475),
         ),
@@ -80,7 +89,8 @@ def _given_name() -> Comparison:
 
 
 def _family_name() -> Comparison:
-    is_part = either_way("length(family_{a}) > 2 AND list_contains(name_words_{b}, family_{a})")
+    is_part = either_way("length(family_{a}) > 2 AND list_contains(name_words_{b}, family_{a})"
+        " OR jaro_winkler_similarity(given_{a}, family_{b}) >= 0.92")
     return Comparison(
         "family_name",
         missing("family"),
@@ -117,7 +127,8 @@ def _birth_date() -> Comparison:
                 0.02,
             ),
             Level("two typos", "hamming(birth_date_l, birth_date_r) <= 2", 0.02, 0.02),
-            Level("differs", "ELSE", 0.02, 0.96),
+            Level("a generation apart", f"{years} >= 14", 0.01, 0.6),
+            Level("differs", "ELSE", 0.01, 0.36),
         ),
     )
 
@@ -167,6 +178,13 @@ def _organisation_name(rows: int) -> Comparison:
     cosine = f"sqrt({left} * {right})"
     markers_differ = f"NOT {either_way('list_has_all(org_markers_{a}, org_markers_{b})')}"
 
+    # "Acme Foods" and "Acme Freight": short names that share much, though each has a word of its own.
+    is_sibling = (
+        f"CASE WHEN greatest(len(org_words_l), len(org_words_r)) <= 5 AND {cosine} >= 0.25 THEN least("
+        "own_weight(org_words_l, org_weights_l, org_words_r), own_weight(org_words_r, org_weights_r, org_words_l)"
+        ") >= 0.1 ELSE false END"
+    )
+
     def level(label: str, sql: str, m: float, odds: float) -> Level:
         # Names are chosen to be distinct, so a longer list holds no more look-alikes for each record.
         # `odds` is the belief in a match on the name alone.
@@ -186,6 +204,7 @@ def _organisation_name(rows: int) -> Comparison:
                 0.025,
                 0.95,
             ),
+            level("sibling", is_sibling, 0.02, 0.1),
             level("nearly all words", f"{cosine} >= 0.85", 0.12, 30),
             level("most words", f"{cosine} >= 0.7", 0.1, 10),
             level("contained", f"greatest({left}, {right}) >= 0.95", 0.06, 1),

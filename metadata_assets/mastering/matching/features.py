@@ -104,7 +104,7 @@ def _owners(table: pl.DataFrame, folded: pl.DataFrame, is_person: bool) -> pl.Se
         return table.select(initials.list.join("").replace("", None)).to_series()
     if "org" in table.columns:
         return table["org_words"].list.first()
-    return folded.select(pl.concat_str(pl.lit(""), pl.exclude("id"), ignore_nulls=True)).to_series()
+    return folded.with_columns(owner=joined(folded.columns[1:]))["owner"]
 
 
 def _unshared(values: pl.Series, owners: pl.Series) -> pl.Series:

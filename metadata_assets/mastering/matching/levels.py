@@ -1,6 +1,9 @@
 """The shape of a comparison: ordered levels of agreement, each with what is believed before training."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+
+import polars as pl
 
 
 @dataclass(frozen=True)
@@ -32,6 +35,23 @@ class Comparison:
         return [level.label for level in self.levels]
 
 
+class PairLevels:
+    """Conditions on scored pairs that are simply false where the data has no such comparison."""
+
+    def __init__(self, names: Sequence[str]) -> None:
+        self._names = names
+
+    def named(self, meaning: str) -> list[str]:
+        return [name for name in self._names if meaning in (name, name.rpartition("_")[0])]
+
+    def at(self, meaning: str, *labels: str) -> pl.Expr:
+        tests = (pl.col(name).cast(pl.String).is_in(labels).fill_null(False) for name in self.named(meaning))
+        return pl.any_horizontal(pl.lit(False), *tests)
+
+    def known(self, meaning: str) -> pl.Expr:
+        return pl.any_horizontal(pl.lit(False), *(pl.col(name).is_not_null() for name in self.named(meaning)))
+
+
 def missing(feature: str) -> str:
     return f"{feature}_l IS NULL OR {feature}_r IS NULL"
 
@@ -43,7 +63,8 @@ def same(feature: str) -> str:
 def within_edits(feature: str, edits: int) -> str:
     # Plain Levenshtein is far cheaper, and rules out nearly every pair first.
     pair = f"{feature}_l, {feature}_r"
-    return f"(CASE WHEN levenshtein({pair}) <= {2 * edits} THEN damerau_levenshtein({pair}) <= {edits} ELSE false END)"
+    is_possible = f"levenshtein({pair}) <= {2 * edits}"
+    return f"(CASE WHEN {is_possible} THEN damerau_levenshtein({pair}) <= {edits} ELSE false END)"
 
 
 def alike(feature: str, similarity: float) -> str:

@@ -44,7 +44,7 @@ class PairScorer:
         linker.table_management.register_blocked_pairs_for_predict(database.register(blocked.to_arrow()))
         predictions = linker.inference.predict(warning_mode="never")
         gammas = ", ".join(f"gamma_{comparison.name}" for comparison in self._comparisons)
-        scored = self._connection.sql(
+        scored: pl.DataFrame = self._connection.sql(
             f"SELECT id_l, id_r, match_weight, match_probability, {gammas} FROM {predictions.physical_name}"
         ).pl()
         predictions.drop_table_from_database_and_remove_from_cache()

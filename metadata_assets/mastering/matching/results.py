@@ -15,7 +15,7 @@ _LOWEST_REPORTED_SCORE = 0.05
 @dataclass(frozen=True)
 class MatchResult:
     pairs: pl.DataFrame
-    """`left_key, right_key, score, method, decision, reason`: one row a compared pair that was not hopeless."""
+    """`left_key, right_key, score, method, decision, reason`: one row a pair that was not hopeless."""
     clusters: pl.DataFrame
     """`record_key, cluster_key, confidence`: one row an input record. Confidence is its best link's score."""
     reviews: pl.DataFrame

@@ -7,8 +7,8 @@ from anyascii import anyascii
 
 # "Na", "Nan", "Nil" and "Null" are also names and country codes; `real_words` lets those through.
 _PLACEHOLDER = (
-    r"(?i)^[\W_]*(?:n[./ ]?a|n/[dk]|nan|nat|nil|null|none|undefined|unknown|unk|unspecified|missing|blank|empty"
-    r"|tb[acd]|xx+|not[ _-]?(?:available|applicable|known|provided|given|set|specified|stated)"
+    r"(?i)^[\W_]*(?:n[./ ]?a|n/[dk]|nan|nat|nil|null|none|undefined|unknown|unk|unspecified|missing"
+    r"|blank|empty|tb[acd]|xx+|not[ _-]?(?:available|applicable|known|provided|given|set|specified|stated)"
     r"|no[ _-]?(?:data|value|name|e-?mail|phone|address)|value!|ref!|redacted|withheld)?[\W_]*$|^\\N$"
 )
 _CAPITALISED_NAMES = ("Na", "Nan", "Nat", "Nil", "Blank")

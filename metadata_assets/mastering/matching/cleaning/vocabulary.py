@@ -78,7 +78,8 @@ NICKNAME_GROUPS = tuple(
         david,dave,davy,davey deborah,debra,deb,debbie dennis,denny dmitri,dmitry,dima donald,don,donnie
         dorothy,dot,dottie,dolly,dora douglas,doug edgar,ed,eddie edmund,ed,eddie,eddy,ned,ted
         edward,ed,eddie,eddy,ned,ted,teddy edwin,ed,eddie,eddy,ned eleanor,ellie,nell,nora,ella
-        elizabeth,elisabeth,liz,lizzie,beth,betty,betsy,eliza,bess,bessie,libby,lisa,elsie emily,em,emmy,millie
+        elizabeth,elisabeth,liz,lizzie,beth,betty,betsy,eliza,bess,bessie,libby,lisa,elsie
+        emily,em,emmy,millie
         ernest,ernie eugene,gene florence,flo,florrie frances,fran,fanny,frankie francis,frank,frankie,fran
         francisco,paco,pancho franklin,frank frederick,frederic,fred,freddie,freddy,fritz,rick
         gabriel,gabe gabrielle,gabriella,gabby geoffrey,jeffrey,geoff,jeff george,georgie,geordie,geo
