@@ -15,8 +15,12 @@ Pair = tuple[int, int]
 
 SEPARATED = "a steward separated these clusters"
 WEAK_LINK = "the other records of the two clusters do not match"
+TORN = "a record fits two different clusters equally well"
 
 _LEAST_MEAN_SCORE = 0.3
+# Odds of about nine to one, as at the default merge threshold.
+_CLEAR_LEAD_BITS = 3
+_EXACT_BITS = 1000
 
 
 @dataclass(slots=True)
@@ -87,6 +91,10 @@ class _Clusters:
         )
 
 
+def pair_frame(pairs: Sequence[Pair]) -> pl.DataFrame:
+    return pl.DataFrame(list(pairs), schema={"id_l": pl.Int32, "id_r": pl.Int32}, orient="row")
+
+
 def components(rows: int, links: Iterable[Pair]) -> pl.Series:
     clusters = _Clusters(rows)
     for left, right in links:
@@ -97,7 +105,43 @@ def components(rows: int, links: Iterable[Pair]) -> pl.Series:
 def cluster(
     rows: int, evidence: pl.DataFrame, must_link: Sequence[Pair], cannot_link: Sequence[Pair]
 ) -> tuple[pl.Series, dict[Pair, str]]:
-    """Each record's cluster, and why each refused link was refused."""
+    """Each record's cluster, and why each refused link was refused.
+
+    `evidence` holds the decided pairs inside each group of records that links connect.
+    """
+    labels, refused = _agglomerate(rows, evidence, must_link, cannot_link, torn=set())
+    if torn := _torn_records(evidence, labels, refused) - {record for pair in must_link for record in pair}:
+        return _agglomerate(rows, evidence, must_link, cannot_link, torn)
+    return labels, refused
+
+
+def _torn_records(evidence: pl.DataFrame, labels: pl.Series, refused: dict[Pair, str]) -> set[int]:
+    """Records that fit two conflicting clusters about equally, such as "J. Smith" between two twins."""
+    contested = [pair for pair, why in refused.items() if why not in (SEPARATED, WEAK_LINK)]
+    if not contested:
+        return set()
+    pairs = evidence.join(
+        pair_frame(contested).with_columns(is_contested=True), on=("id_l", "id_r"), how="left"
+    )
+    sides = pl.concat(
+        pairs.with_columns(
+            record=pairs[one], own=labels.gather(pairs[one]), other=labels.gather(pairs[other])
+        )
+        for one, other in (("id_l", "id_r"), ("id_r", "id_l"))
+    )
+    strength = pl.col("bits") + (pl.col("method") != "probabilistic") * _EXACT_BITS
+    fits = sides.group_by("record", "own", "other").agg(
+        strength=strength.filter(pl.col("decision") == "merge").max(),
+        is_rival=pl.col("is_contested").any() & pl.col("conflict").is_null().all(),
+    )
+    at_home = pl.col("strength").filter(pl.col("own") == pl.col("other")).max().over("record")
+    is_rival = pl.col("is_rival") & (pl.col("own") != pl.col("other"))
+    return set(fits.filter(is_rival, pl.col("strength") > at_home - _CLEAR_LEAD_BITS)["record"])
+
+
+def _agglomerate(
+    rows: int, evidence: pl.DataFrame, must_link: Sequence[Pair], cannot_link: Sequence[Pair], torn: set[int]
+) -> tuple[pl.Series, dict[Pair, str]]:
     clusters = _Clusters(rows)
     ordered = evidence.with_columns(is_exact=pl.col("method") != "probabilistic").sort(
         "is_exact", "bits", "id_l", "id_r", descending=[True, True, False, False]
@@ -116,7 +160,9 @@ def cluster(
         left_cluster, right_cluster = clusters.find(left), clusters.find(right)
         if left_cluster == right_cluster:
             continue
-        if objection := clusters.between[left_cluster][right_cluster].objection(conflicts, is_exact):
+        if (left in torn) != (right in torn):
+            refused[left, right] = TORN
+        elif objection := clusters.between[left_cluster][right_cluster].objection(conflicts, is_exact):
             refused[left, right] = objection
         else:
             clusters.join(left, right)

@@ -78,9 +78,7 @@ def _given_name() -> Comparison:
             Level("initial", is_initial, 0.03, 0.003),
             Level("similar name", f"{is_close} AND {both_real}", 0.01, 0.002),
             Level("typo", is_close, 0.08, 0.001),
-            Level(
-                "elsewhere in the name", is_elsewhere, 0.03, 0.002
-            ),
+            Level("elsewhere in the name", is_elsewhere, 0.03, 0.002),
             Level("loosely alike", f"({is_loosely_alike}) AND NOT ({both_real})", 0.02, 0.01),
             Level("another name", both_real, 0.005, 0.5),
             Level("differs", "ELSE", 0.015, 0.475),
@@ -89,8 +87,10 @@ def _given_name() -> Comparison:
 
 
 def _family_name() -> Comparison:
-    is_part = either_way("length(family_{a}) > 2 AND list_contains(name_words_{b}, family_{a})"
-        " OR jaro_winkler_similarity(given_{a}, family_{b}) >= 0.92")
+    is_part = either_way(
+        "length(family_{a}) > 2 AND list_contains(name_words_{b}, family_{a})"
+        " OR jaro_winkler_similarity(given_{a}, family_{b}) >= 0.92"
+    )
     return Comparison(
         "family_name",
         missing("family"),
@@ -126,7 +126,12 @@ def _birth_date() -> Comparison:
                 0.03,
                 0.02,
             ),
-            Level("two typos", "hamming(birth_date_l, birth_date_r) <= 2", 0.02, 0.02),
+            Level(
+                "two typos",
+                f"hamming(birth_date_l, birth_date_r) <= 2 AND {years} NOT BETWEEN 14 AND 60",
+                0.02,
+                0.01,
+            ),
             Level("a generation apart", f"{years} >= 14", 0.01, 0.6),
             Level("differs", "ELSE", 0.01, 0.36),
         ),
@@ -135,13 +140,20 @@ def _birth_date() -> Comparison:
 
 def _email() -> Comparison:
     is_close = f"(CASE WHEN {alike('email', 0.8)} THEN levenshtein(email_l, email_r) <= 4 ELSE false END)"
+    # Colleagues' addresses differ only in their initials.
+    same_start = f"left(email_l, 1) = left(email_r, 1) OR {within_edits('email', 1)}"
     same_mailbox = "split_part(email_l, '@', 1) = split_part(email_r, '@', 1)"
     return Comparison(
         "email",
         missing("email"),
         (
             Level("same", "list_has_any(emails_l, emails_r)", 0.7, 1e-6),
-            Level("typo", f"email_is_private_l AND email_is_private_r AND {is_close}", 0.05, 1e-5),
+            Level(
+                "typo",
+                f"email_is_private_l AND email_is_private_r AND {is_close} AND ({same_start})",
+                0.05,
+                1e-5,
+            ),
             # Namesakes have similar addresses at the large providers.
             Level("alike", f"{same_mailbox} OR {is_close}", 0.05, 0.001, max_bits=2),
             Level("differs", "ELSE", 0.2, 1),
@@ -168,6 +180,8 @@ def _phone(has_address: bool) -> Comparison:
 def _identifier(name: str, meaning: str) -> Comparison:
     # Codes are issued in sequence, so a near miss is more likely a neighbour than a typo.
     typo = [] if meaning == "code" else [Level("typo", within_edits(name, 1), 0.04, 1e-4)]
+    if meaning == "national_id":
+        typo.append(Level("two typos", f"length({name}_l) > 6 AND {within_edits(name, 2)}", 0.005, 0.001))
     differs = Level("differs", "ELSE", 0.05 if meaning == "code" else 0.01, 1)
     return Comparison(name, missing(name), (Level("same", same(name), 0.95, 1e-6), *typo, differs))
 
@@ -182,7 +196,7 @@ def _organisation_name(rows: int) -> Comparison:
     is_sibling = (
         f"CASE WHEN greatest(len(org_words_l), len(org_words_r)) <= 5 AND {cosine} >= 0.25 THEN least("
         "own_weight(org_words_l, org_weights_l, org_words_r), own_weight(org_words_r, org_weights_r, org_words_l)"
-        ") >= 0.1 ELSE false END"
+        ") > 0 ELSE false END"
     )
 
     def level(label: str, sql: str, m: float, odds: float) -> Level:

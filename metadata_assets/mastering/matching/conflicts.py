@@ -11,13 +11,13 @@ import polars as pl
 
 from metadata_assets.mastering.matching.features import ID_MEANINGS
 from metadata_assets.mastering.matching.levels import PairLevels
-from metadata_assets.mastering.matching.model import Model
 
 # With fewer records than this, a name that only one family uses may still be a real name.
 _ROWS_TO_KNOW_REAL_NAMES = 500
-# Above this share of disagreement among matches, the sources use different ids, and a difference says little.
-_UNRELIABLE_ID_SHARE = 0.2
+# When more of the pairs with one name have different ids, each source has its own, and a difference says little.
+_UNRELIABLE_ID_SHARE = 0.8
 _FEWEST_PAIRS_TO_SHOW_NOISE = 20
+_FEWEST_PAIRS_TO_SHOW_OWN_IDS = 3
 _LEAST_NOISE_SHARE = 0.01
 _LEAST_SLIP_SHARE = 0.15
 _MOST_EXCESS_DIFFERENCE = 0.15
@@ -40,16 +40,16 @@ class _Trait:
     differs: pl.Expr
 
 
-def plain_conflicts(scored: pl.DataFrame, kind: str, model: Model, rows: int) -> list[Conflict]:
-    levels = PairLevels([name for name in model.m if name in scored.columns])
+def plain_conflicts(scored: pl.DataFrame, kind: str, rows: int) -> list[Conflict]:
+    levels = PairLevels(scored.columns)
     if kind == "person":
         return _person_conflicts(scored, levels, rows)
-    return _organisation_conflicts(levels, kind, model)
+    return _organisation_conflicts(scored, levels, kind)
 
 
 def _person_conflicts(scored: pl.DataFrame, levels: PairLevels, rows: int) -> list[Conflict]:
     at = levels.at
-    ids_agree = at("national_id", "same", "typo") | at("tax_id", "same") | at("code", "same")
+    ids_agree = at("national_id", "same", "typo", "two typos") | at("tax_id", "same") | at("code", "same")
     ids_differ = (at("national_id", "differs") | at("tax_id", "differs")) & ~ids_agree
     unlike_given = at("given_name", "another name", "differs")
     given = _Trait(
@@ -62,7 +62,9 @@ def _person_conflicts(scored: pl.DataFrame, levels: PairLevels, rows: int) -> li
         slipped=at("birth_date", "typo", "close", "two typos"),
         differs=at("birth_date", "differs", "a generation apart"),
     )
-    own_ids = _Trait(ids_agree | at("email", "same"), at("email", "typo"), ids_differ | at("email", "differs"))
+    own_ids = _Trait(
+        ids_agree | at("email", "same"), at("email", "typo"), ids_differ | at("email", "differs")
+    )
     same_home = at("address", "same") | at("postcode", "same", "implied") | at("phone", "same")
     housemates = scored.filter((at("family_name", "same") & same_home) | at("email", "same") | ids_agree)
     proven = scored.filter(at("national_id", "same"))
@@ -72,26 +74,51 @@ def _person_conflicts(scored: pl.DataFrame, levels: PairLevels, rows: int) -> li
         given_conflict = given.differs & (birth.differs | ids_differ | at("email", "same", "differs"))
     if _is_noise(housemates, birth, [given, own_ids]):
         birth_conflict &= given.differs | ids_differ | at("birth_date", "a generation apart")
-    if _is_common(proven, given.differs & ~birth.differs):
-        given_conflict &= ~ids_agree | birth.differs
-    if _is_common(proven, birth.differs & ~given.differs):
-        birth_conflict &= ~ids_agree | given.differs
+    given_is_unreliable = _is_common(proven, given.differs & ~birth.differs)
+    birth_is_unreliable = _is_common(proven, birth.differs & ~given.differs)
+    both_differ = given.differs & birth.differs
+    if given_is_unreliable and birth_is_unreliable and _is_coincidence(proven, given.differs, birth.differs):
+        both_differ &= ~same_home
+    if given_is_unreliable:
+        given_conflict &= ~ids_agree | both_differ
+    if birth_is_unreliable:
+        birth_conflict &= ~ids_agree | both_differ
 
     # Daniel and Daniela, or twins whose ids were issued in sequence.
     similar_names = at("given_name", "similar name") & ~at("national_id", "same")
-    similar_names &= ids_differ | at("national_id", "typo") | at("email", "differs", "alike")
+    similar_names &= ids_differ | at("national_id", "typo", "two typos") | at("email", "differs", "alike")
     is_exact = pl.any_horizontal(at(meaning, "same") for meaning in (*ID_MEANINGS, "email"))
     no_name_agrees = at("family_name", "differs") & (unlike_given | ~levels.known("given_name"))
+    # Twins can have ids one digit apart, so only an equal id speaks for a pair.
+    same_id = at("national_id", "same")
+    namesakes = housemates.filter(
+        given.same, birth.same, levels.known("national_id") | levels.known("tax_id")
+    )
     return [
-        Conflict("given names differ", given_conflict | similar_names, at("given_name", "same", "typo")),
-        Conflict("birth dates differ", birth_conflict, at("birth_date", "same", "typo")),
-        Conflict("names differ", is_exact & no_name_agrees & ~birth.same, at("family_name", "same", "typo")),
+        Conflict(
+            "given names differ", given_conflict | similar_names, at("given_name", "same", "typo") | same_id
+        ),
+        Conflict("birth dates differ", birth_conflict, at("birth_date", "same", "typo") | same_id),
+        Conflict(
+            "names differ",
+            is_exact & no_name_agrees & ~given_conflict & ~(birth.same & (ids_agree | ~unlike_given)),
+            at("family_name", "same", "typo") | birth.same & same_id,
+        ),
         Conflict("generations differ", at("generation", "differs"), at("generation", "same")),
+        Conflict("ids differ", ids_differ & (not _is_common(namesakes, ids_differ)), ids_agree),
     ]
 
 
 def _is_common(pairs: pl.DataFrame, condition: pl.Expr) -> bool:
-    return pairs.filter(condition).height >= max(_FEWEST_PAIRS_TO_SHOW_NOISE, _LEAST_NOISE_SHARE * pairs.height)
+    return pairs.filter(condition).height >= max(
+        _FEWEST_PAIRS_TO_SHOW_NOISE, _LEAST_NOISE_SHARE * pairs.height
+    )
+
+
+def _is_coincidence(pairs: pl.DataFrame, one: pl.Expr, other: pl.Expr) -> bool:
+    """Whether two errors meet about as often as chance would have it."""
+    expected = pairs.filter(one).height * pairs.filter(other).height / pairs.height
+    return pairs.filter(one & other).height <= 2 * expected
 
 
 def _is_noise(housemates: pl.DataFrame, trait: _Trait, witnesses: Sequence[_Trait]) -> bool:
@@ -115,29 +142,47 @@ def _is_noise(housemates: pl.DataFrame, trait: _Trait, witnesses: Sequence[_Trai
     return share(trait.differs) - share(trait.same) < _MOST_EXCESS_DIFFERENCE
 
 
-def _organisation_conflicts(levels: PairLevels, kind: str, model: Model) -> list[Conflict]:
+def _organisation_conflicts(scored: pl.DataFrame, levels: PairLevels, kind: str) -> list[Conflict]:
     at = levels.at
+    same_name, same_code, same_tax_id = (
+        at("org_name", "same", "typo"),
+        at("code", "same"),
+        at("tax_id", "same"),
+    )
 
-    def reliable_id_differs(meaning: str) -> pl.Expr:
-        reliable = [name for name in levels.named(meaning) if model.m[name]["differs"] < _UNRELIABLE_ID_SHARE]
-        return PairLevels(reliable).at(meaning, "differs") & ~at(meaning, "same")
+    def shared_id_differs(meaning: str) -> pl.Expr:
+        shared = [
+            name for name in levels.named(meaning) if _is_shared_by_sources(scored.filter(same_name)[name])
+        ]
+        return PairLevels(shared).at(meaning, "differs") & ~at(meaning, "same")
 
-    same_code, same_tax_id = at("code", "same"), at("tax_id", "same")
-    same_name = at("org_name", "same", "typo")
     # A company's units and sites all carry its tax id, so it settles a doubt only between vendors.
     same_company = same_tax_id if kind == "vendor" else pl.lit(False)
-    # One site goes by many names, but one building holds many companies.
+    unrelated = at("org_name", "differs")
+    related = at("org_name", "common words", "sibling") & ~same_code & ~same_company
+    names_differ = unrelated | related
+    conflicts = []
     if kind == "location":
-        names_differ = at("org_name", "differs") & (same_code | same_tax_id | at("email", "same"))
-    else:
-        names_differ = at("org_name", "differs") | (at("org_name", "common words", "sibling") & ~same_code & ~same_company)
-    conflicts = [
-        Conflict("names differ", names_differ, ~at("org_name", "differs", "common words", "sibling") & levels.known("org_name")),
+        # One site goes by many names, whereas one building holds many companies.
+        is_exact = same_code | same_tax_id | at("email", "same")
+        same_site = at("address", "same", "typo") | at("phone", "same", "same building")
+        names_differ &= is_exact | ~same_site
+        is_close = at("distance", "same building", "within 50 m", "within 300 m")
+        elsewhere = at("distance", "far") | at("address", "differs", "same street") & ~is_close
+        conflicts.append(Conflict("places differ", elsewhere & ~same_site & ~same_code, same_site | is_close))
+    return [
+        Conflict("names differ", names_differ, levels.known("org_name") & ~unrelated & ~related),
         Conflict("names differ in a number or direction", at("org_name", "another of a series"), same_name),
-        Conflict("tax ids differ", reliable_id_differs("tax_id"), same_tax_id),
-        Conflict("codes differ", reliable_id_differs("code") & ~same_company, same_code),
+        Conflict("tax ids differ", shared_id_differs("tax_id"), same_tax_id),
+        Conflict("codes differ", shared_id_differs("code") & ~same_company, same_code),
+        *conflicts,
     ]
-    if kind == "location":
-        is_far = at("distance", "far") & ~same_code & ~at("address", "same")
-        conflicts.append(Conflict("far apart", is_far, levels.known("distance") & ~at("distance", "far")))
-    return conflicts
+
+
+def _is_shared_by_sources(levels_of_namesakes: pl.Series) -> bool:
+    """False when records of one name hardly ever agree on this id: each source then numbers its own."""
+    compared = levels_of_namesakes.drop_nulls()
+    return (
+        compared.len() < _FEWEST_PAIRS_TO_SHOW_OWN_IDS
+        or (compared == "differs").sum() <= _UNRELIABLE_ID_SHARE * compared.len()
+    )

@@ -7,13 +7,14 @@ import polars as pl
 
 from metadata_assets.errors import InputError, did_you_mean
 from metadata_assets.mastering.matching.blocking import candidate_pairs, pairs_within, random_pairs
-from metadata_assets.mastering.matching.clustering import Pair, cluster, components
+from metadata_assets.mastering.matching.clustering import Pair, cluster, components, pair_frame
 from metadata_assets.mastering.matching.comparisons import derive_comparisons
+from metadata_assets.mastering.matching.conflicts import plain_conflicts
 from metadata_assets.mastering.matching.features import Features, extract_features
 from metadata_assets.mastering.matching.levels import Comparison
 from metadata_assets.mastering.matching.linker import PairScorer, open_scorer
 from metadata_assets.mastering.matching.model import Model, reusable_model
-from metadata_assets.mastering.matching.results import MatchResult, build_result, pair_frame, settle_pairs
+from metadata_assets.mastering.matching.results import MatchResult, build_result, settle_pairs
 from metadata_assets.mastering.matching.rules import decide
 from metadata_assets.mastering.matching.settings import MatchSettings
 from metadata_assets.mastering.matching.training import prior_model, train
@@ -73,7 +74,7 @@ def _decide_pairs(
     model = stored or prior_model(settings.kind, rows, comparisons)
     if not comparisons:
         nothing = pair_frame([]).with_columns(bits=0.0, score=0.0)
-        return decide(nothing, settings, model, rows), model
+        return decide(nothing, settings, rows), model
 
     candidates = candidate_pairs(features)
     with open_scorer(features.table, comparisons) as scorer:
@@ -81,12 +82,12 @@ def _decide_pairs(
         if not stored and rows >= _FEWEST_ROWS_TO_TRAIN and len(comparisons) > 1:
             model = train(model, comparisons, _training_pairs(scorer, candidates, model))
         scored = scorer.score(candidates, model)
-        decided = decide(scored, settings, model, rows)
+        decided = decide(scored, settings, rows)
         # A chain shows only when its ends are compared, and blocking may not have paired them.
         groups = _linked_groups(decided, linked, rows).to_frame("key").with_row_index("id").cast(pl.Int32)
         unseen = pairs_within(groups).join(candidates, on=_PAIR, how="anti")
         if not unseen.is_empty():
-            decided = decide(pl.concat([scored, scorer.score(unseen, model)]), settings, model, rows)
+            decided = decide(pl.concat([scored, scorer.score(unseen, model)]), settings, rows)
     return decided, model
 
 
@@ -102,7 +103,11 @@ def _training_pairs(scorer: PairScorer, candidates: pl.DataFrame, prior: Model) 
             others.with_columns(is_candidate=False, pairs=left_out / max(others.height, 1)),
         ]
     )
-    return scorer.score(pairs, prior).join(pairs, on=_PAIR)
+    compared = scorer.score(pairs, prior).join(pairs, on=_PAIR)
+    conflicts = plain_conflicts(compared.filter("is_candidate"), prior.kind, rows)
+    return compared.with_columns(
+        may_match=pl.col("is_candidate") & ~pl.any_horizontal(c.holds for c in conflicts)
+    )
 
 
 def _linked_groups(decided: pl.DataFrame, linked: Sequence[Pair], rows: int) -> pl.Series:

@@ -64,7 +64,7 @@ def extract_features(records: pl.DataFrame, settings: MatchSettings) -> Features
         table = table.hstack(person_names(folded, whole=whole_names, given=given, family=family))
     organisation_meanings = ("org_name",) if is_person else ("org_name", "name")
     if columns(*organisation_meanings):
-        table = table.hstack(organisation_names(text(*organisation_meanings)))
+        table = table.hstack(organisation_names(text(*organisation_meanings), settings.kind))
     if columns("address"):
         table = table.hstack(places.address_parts(text("address")))
 

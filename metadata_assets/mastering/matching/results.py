@@ -6,7 +6,7 @@ from typing import Any
 
 import polars as pl
 
-from metadata_assets.mastering.matching.clustering import SEPARATED, Pair
+from metadata_assets.mastering.matching.clustering import SEPARATED, Pair, pair_frame
 
 _PAIR = ("id_l", "id_r")
 _LOWEST_REPORTED_SCORE = 0.05
@@ -22,10 +22,6 @@ class MatchResult:
     """`left_key, right_key, score, reason`: the best pair between two clusters that wait for a person."""
     model: dict[str, Any]
     warnings: list[str]
-
-
-def pair_frame(pairs: Sequence[Pair]) -> pl.DataFrame:
-    return pl.DataFrame(list(pairs), schema=dict.fromkeys(_PAIR, pl.Int32), orient="row")
 
 
 def settle_pairs(

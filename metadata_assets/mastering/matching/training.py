@@ -2,7 +2,8 @@
 
 Splink's own training has no priors, and collapses on small inputs or few fields. Here Splink computes the
 agreement patterns, and one pass estimates everything: candidate pairs count once each, and a random sample
-stands for all the pairs that blocking left out.
+stands for all the pairs that blocking left out. Pairs in plain conflict count as non-matches; otherwise the
+model would learn to find households rather than people.
 """
 
 from collections.abc import Sequence
@@ -31,14 +32,12 @@ def prior_model(kind: str, rows: int, comparisons: Sequence[Comparison]) -> Mode
 
 
 def train(prior: Model, comparisons: Sequence[Comparison], compared: pl.DataFrame) -> Model:
-    """`compared` has a level for each comparison, `pairs` (how many a row stands for) and `is_candidate`."""
+    """`compared` has a level for each comparison, `pairs` (how many a row stands for) and `may_match`."""
     names = [comparison.name for comparison in comparisons]
-    patterns = (
-        compared.group_by(*names, "is_candidate").agg(pl.col("pairs").sum()).sort(*names, "is_candidate")
-    )
+    patterns = compared.group_by(*names, "may_match").agg(pl.col("pairs").sum()).sort(*names, "may_match")
     model = prior
     for _ in range(_ROUNDS):
-        chance = _match_probability(model, comparisons) * pl.col("is_candidate")
+        chance = _match_probability(model, comparisons) * pl.col("may_match")
         expected = patterns.with_columns(
             matches=chance * pl.col("pairs"), others=(1 - chance) * pl.col("pairs")
         )

@@ -8,9 +8,11 @@ import polars as pl
 from metadata_assets.mastering.matching.cleaning.text import blank_to_null, respell, without, words
 from metadata_assets.mastering.matching.cleaning.vocabulary import (
     FILLER_WORDS,
+    INSTITUTION_WORDS,
     LEGAL_FORMS,
     MARKER_WORDS,
     ORGANISATION_SPELLINGS,
+    SUBUNIT_WORDS,
     UNIT_WORDS,
 )
 
@@ -20,13 +22,21 @@ _LONGEST_WORD_TO_MEND = 20
 _LONGEST_NAME_WITH_MARKERS = 5
 # A few rows say little about rarity, so they count as part of a larger list.
 _UNSEEN_NAMES = 20
+_LARGEST_OUTSIDER_SHARE = 0.1
 
 
-def organisation_names(folded: pl.Series) -> pl.DataFrame:
-    text = pl.col("text").str.replace_all(r"\b([a-z])(?:\.| ?& ?|/)([a-z])\b\.?", "$1$2")
-    tokens = respell(words(text.str.replace_all(r"\b([a-z]{2})([a-z])\.", "$1$2")), ORGANISATION_SPELLINGS)
-    names = folded.to_frame("text").select(words=tokens.list.eval(pl.element().str.replace(r"^0+(\d)", "$1")))
-    telling = without(_WORDS, [*FILLER_WORDS, *LEGAL_FORMS, *UNIT_WORDS])
+def organisation_names(folded: pl.Series, kind: str) -> pl.DataFrame:
+    dotted_initials = r"\b([a-z])\.([a-z])\b(?:\.([a-z])\b)?(?:\.([a-z])\b)?"
+    text = pl.col("text").str.replace_all(dotted_initials, "$1$2$3$4")
+    text = text.str.replace_all(r"\b([a-z]) ?[&/] ?([a-z])\b", "$1$2")
+    text = text.str.replace_all(rf",\s*({'|'.join(LEGAL_FORMS)})\b", " $1")
+    texts = folded.to_frame("text").select(text)
+    names = (
+        texts.select(words=_spelled(pl.col("text")))
+        if kind == "location"
+        else _without_whereabouts(texts, kind)
+    )
+    telling = _telling(_WORDS)
     names = names.select(
         words=pl.when(telling.list.len() > 0).then(telling).otherwise(_WORDS).list.unique(maintain_order=True)
     )
@@ -43,6 +53,38 @@ def organisation_names(folded: pl.Series) -> pl.DataFrame:
         ),
     )
     return names.drop("words").hstack(_weighted_words(names))
+
+
+def _spelled(text: pl.Expr) -> pl.Expr:
+    return respell(words(text.str.replace_all(r"\b0+(\d)", "$1")), ORGANISATION_SPELLINGS)
+
+
+def _telling(tokens: pl.Expr) -> pl.Expr:
+    return without(tokens, [*FILLER_WORDS, *LEGAL_FORMS, *UNIT_WORDS])
+
+
+def _without_whereabouts(texts: pl.DataFrame, kind: str) -> pl.DataFrame:
+    """The words of "Acme Inc., Springfield, USA" up to the institution, and any unit named after it.
+
+    "Sales, Berlin" names no institution and stays whole. So do the units of the company that the list is about.
+    """
+
+    def mentions(listed: tuple[str, ...]) -> pl.Expr:
+        return _WORDS.list.eval(pl.element().is_in(listed)).list.any()
+
+    parts = texts.with_row_index("row").with_columns(pl.col("text").str.split(",")).explode("text")
+    parts = parts.with_columns(words=_spelled(pl.col("text"))).with_columns(
+        name=_telling(_WORDS).list.join("")
+    )
+    is_institution = mentions((*INSTITUTION_WORDS, *LEGAL_FORMS)).any().over("name") & (pl.col("name") != "")
+    parts = parts.with_columns(is_institution=is_institution, is_unit=mentions(SUBUNIT_WORDS))
+    is_anchor = pl.col("is_institution")
+    if kind != "vendor":
+        is_anchor &= pl.col("row").n_unique().over("name") <= _LARGEST_OUTSIDER_SHARE * texts.height
+    parts = parts.with_columns(is_anchor=is_anchor)
+    is_after_anchor = pl.col("is_anchor").cum_sum().over("row") > 0
+    kept = parts.filter(~is_after_anchor | pl.col("is_institution") | pl.col("is_unit"))
+    return kept.group_by("row", maintain_order=True).agg(_WORDS.explode().drop_nulls()).drop("row")
 
 
 def _weighted_words(names: pl.DataFrame) -> pl.DataFrame:

@@ -28,6 +28,14 @@ LEGAL_FORMS = _listed(
 )
 FILLER_WORDS = _listed("the of and at for in de di del della der des du la le et und fur")
 UNIT_WORDS = _listed("department division team unit")
+INSTITUTION_WORDS = _listed(
+    "university college institute laboratory research hospital bank foundation polytechnic"
+)
+SUBUNIT_WORDS = _listed(
+    """department division team unit group office branch store plant site warehouse center school faculty
+    finance accounting sales marketing operations engineering legal hr purchasing procurement logistics
+    production quality support payroll treasury"""
+)
 
 _NUMBERS = """1 one first 1st; 2 two second 2nd ii; 3 three third 3rd iii; 4 four fourth 4th iv;
     5 five fifth 5th; 6 six sixth 6th; 7 seven seventh 7th; 8 eight eighth 8th; 9 nine ninth 9th;
