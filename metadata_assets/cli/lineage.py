@@ -1,0 +1,157 @@
+"""`assay lineage`: column lineage of SQL files and dbt projects, without a workspace."""
+
+from __future__ import annotations
+
+import codecs
+import gzip
+import json
+import sys
+import zlib
+from collections.abc import Iterator, Sequence
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from metadata_assets.errors import InputError
+
+if TYPE_CHECKING:
+    from metadata_assets.lineage import Edge, Lineage, Schema
+
+app = typer.Typer(help="Trace where columns come from.", no_args_is_help=True)
+
+
+class Format(StrEnum):
+    TEXT = "text"
+    JSON = "json"
+
+
+FormatOption = Annotated[Format, typer.Option("--format", help="json prints one document on stdout.")]
+
+
+@app.command()
+def sql(
+    files: Annotated[list[Path], typer.Argument(help="SQL files, read in order as one script. - is stdin.")],
+    dialect: Annotated[str | None, typer.Option(help="Any SQLGlot dialect. Default: generic SQL.")] = None,
+    schema: Annotated[Path | None, typer.Option(help='JSON or YAML: {"db.s.t": {"id": "int"}}.')] = None,
+    default_database: Annotated[str | None, typer.Option(help="For tables named without one.")] = None,
+    default_schema: Annotated[str | None, typer.Option(help="For tables named without one.")] = None,
+    output: FormatOption = Format.TEXT,
+) -> None:
+    """Trace the queries, views and CREATE TABLE AS statements in SQL files."""
+    from metadata_assets.lineage.statements import trace_files
+
+    lineage = trace_files(
+        [(str(path), _read_text(path)) for path in files],
+        dialect=dialect,
+        schema=_read_schema(schema) if schema else None,
+        default_database=default_database,
+        default_schema=default_schema,
+    )
+    targets = list(dict.fromkeys([*lineage.tables, *(gap.table for gap in lineage.gaps)]))
+    _print(lineage, targets, "tables", output)
+
+
+@app.command()
+def dbt(
+    directory: Annotated[Path, typer.Argument(help="A dbt project, or the folder with its manifest.json.")],
+    no_cache: Annotated[bool, typer.Option("--no-cache", help="Trace every model afresh.")] = False,
+    output: FormatOption = Format.TEXT,
+) -> None:
+    """Trace every model of a compiled dbt project."""
+    from metadata_assets.harvest.dbt_artifacts import read_artifacts
+    from metadata_assets.lineage.dbt import trace_project
+
+    project = read_artifacts(directory)
+    try:
+        lineage = trace_project(project)
+    except InputError as error:
+        raise InputError(f"{directory}: {error}") from error
+    models = [unique_id for unique_id in lineage.tables if project.nodes[unique_id].is_built_from_code]
+    _print(lineage, models, "models", output)
+
+
+def _read_text(path: Path) -> str:
+    try:
+        content = sys.stdin.buffer.read() if str(path) == "-" else path.read_bytes()
+        content = gzip.decompress(content) if content.startswith(b"\x1f\x8b") else content
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise InputError(f"{path}: the gzip file is damaged or cut short. Compress it again.") from error
+    except OSError as error:
+        raise InputError(f"{path}: cannot be read: {error.strerror}. Give the path of a file.") from error
+    # SQL Server Management Studio saves UTF-16 or the Windows code page.
+    is_utf16 = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    for encoding in ("utf-16",) if is_utf16 else ("utf-8-sig", "cp1252"):
+        try:
+            text = content.decode(encoding)
+        except UnicodeDecodeError:
+            continue
+        if "\0" not in text:
+            if encoding == "cp1252":
+                typer.echo(f"{path}: not UTF-8, so read as Windows-1252.", err=True)
+            return text.replace("\r\n", "\n").replace("\r", "\n")
+    raise InputError(f"{path}: not text in a known encoding. Save it as UTF-8.")
+
+
+def _read_schema(path: Path) -> Schema:
+    from metadata_assets.lineage import Schema
+
+    text = _read_text(path)
+    try:
+        tables = _parse_yaml(text, path) if {".yaml", ".yml"} & set(path.suffixes) else json.loads(text)
+    except json.JSONDecodeError as error:
+        raise InputError(
+            f"{path}:{error.lineno}:{error.colno}: not valid JSON: {error.msg}. "
+            'A schema looks like {"shop.orders": {"id": "int"}}.'
+        ) from error
+    try:
+        return Schema(tables)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from error
+
+
+def _parse_yaml(text: str, path: Path) -> object:
+    import yaml
+
+    try:
+        # Every scalar stays text, so a column called `on` or `no` is not read as a boolean.
+        return yaml.load(text, Loader=yaml.BaseLoader)
+    except yaml.YAMLError as error:
+        mark = getattr(error, "problem_mark", None)
+        place = f"{path}:{mark.line + 1}:{mark.column + 1}" if mark else path
+        raise InputError(f"{place}: not valid YAML: {getattr(error, 'problem', error)}.") from error
+
+
+def _print(lineage: Lineage, targets: Sequence[str], noun: str, output: Format) -> None:
+    if output is Format.JSON:
+        typer.echo(json.dumps(lineage.to_json()))
+    else:
+        typer.echo("\n".join(_text_lines(lineage, targets, noun)))
+
+
+def _text_lines(lineage: Lineage, targets: Sequence[str], noun: str) -> Iterator[str]:
+    incoming: dict[tuple[str, str | None], list[Edge]] = {}
+    for edge in lineage.edges:
+        incoming.setdefault((edge.target_table, edge.target_column), []).append(edge)
+    written: dict[str, dict[str, None]] = {
+        table: dict.fromkeys(names) for table, names in lineage.tables.items()
+    }
+    for column in lineage.columns:
+        written[column.table][column.name] = None
+    for table, columns in ((table, written[table]) for table in targets if written.get(table) is not None):
+        yield table
+        width = max(map(len, [*columns, "(rows)"]))
+        for name in [*columns, None]:
+            sources = [
+                f"<- {edge.source_table}.{edge.source_column} ({edge.subtype.lower().replace('_', ' ')})"
+                for edge in incoming.get((table, name), ())
+            ]
+            for position, source in enumerate(sources or ([""] if name else [])):
+                yield f"  {'' if position else name or '(rows)':{width}} {source}".rstrip()
+        yield ""
+    with_gaps = {gap.table for gap in lineage.gaps}
+    complete = sum(table not in with_gaps for table in targets)
+    yield f"Coverage: {complete} of {len(targets)} {noun} without a gap. Edges: {len(lineage.edges):,}."
+    for gap in lineage.gaps:
+        yield f"Gap in {gap.table}: {gap.reason}"

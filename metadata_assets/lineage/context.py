@@ -1,0 +1,97 @@
+"""The state of tracing one statement."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+from sqlglot import exp
+
+from metadata_assets.lineage.dialects import Rules
+from metadata_assets.lineage.influence import Origin
+from metadata_assets.lineage.limits import MAX_COLUMNS, MAX_WORK, NotTraced
+from metadata_assets.lineage.relations import Column, Item, Name, Relation, unknown_table
+from metadata_assets.lineage.schema import Table, TableFinder
+
+if TYPE_CHECKING:
+    from metadata_assets.lineage.scope import Scope
+
+
+@dataclass(slots=True, eq=False)
+class Usage:
+    """What one CTE, or the statement's body, refers to. Kept apart so that dead CTEs can be told at the end."""
+
+    named: set[Origin] = field(default_factory=set)
+    starred: set[Origin] = field(default_factory=set)
+    positional: set[Origin] = field(default_factory=set)
+    tables: list[str] = field(default_factory=list)
+    unresolved: list[tuple[str, str, tuple[str, ...]]] = field(default_factory=list)
+    gaps: list[str] = field(default_factory=list)
+    reads: list[Usage] = field(default_factory=list)
+
+
+class Context:
+    def __init__(
+        self,
+        rules: Rules,
+        finder: TableFinder,
+        trace_query: Callable[[exp.Expr, Scope], Relation],
+        inlined: Mapping[str, Table],
+    ) -> None:
+        self.rules = rules
+        self.finder = finder
+        # Queries hold expressions and expressions hold queries; passing this in keeps the imports one-way.
+        self.trace_query = trace_query
+        self.inlined = inlined
+        """Tables that the SQL carries as CTEs, by lower-case name: dbt's ephemeral models."""
+        self.body = self.usage = Usage()
+        self.cte_usages: list[Usage] = []
+        self._unknown_tables: dict[str, Relation] = {}
+        self._work = 0
+
+    def name(self, identifier: exp.Expr) -> Name:
+        return Name(identifier.name, self.rules.key(identifier))
+
+    def gap(self, reason: str) -> None:
+        self.usage.gaps.append(reason)
+
+    def unresolved(self, written: str, column: str, tables: tuple[str, ...]) -> None:
+        self.usage.unresolved.append((written, column, tables))
+        self.gap(f'column "{written}" is not in {", ".join(tables) or "any table in reach"}')
+
+    def not_understood(self, node: exp.Expr) -> str:
+        text = self.text(node)
+        reason = f"not understood: {text if len(text) <= 80 else text[:79] + '…'}"
+        self.gap(reason)
+        return reason
+
+    def text(self, node: exp.Expr) -> str:
+        return self.rules.render(node)
+
+    def read(self, table: Table) -> Relation:
+        if table.doubt:
+            self.gap(table.doubt)
+        self.usage.tables.append(table.name)
+        if table.relation:
+            return table.relation
+        if table.name not in self._unknown_tables:
+            self._unknown_tables[table.name] = unknown_table(table.name)
+        return self._unknown_tables[table.name]
+
+    def note_starred(self, items: Iterable[Item]) -> None:
+        self.usage.starred.update(_passed(items))
+
+    def note_positional(self, items: Iterable[Item]) -> None:
+        self.usage.positional.update(_passed(items))
+
+    def spend(self, width: int) -> None:
+        self._work += width + 10
+        if width > MAX_COLUMNS:
+            raise NotTraced(f"a query has more than {MAX_COLUMNS:,} columns")
+        if self._work > MAX_WORK:
+            raise NotTraced(f"the statement builds more than {MAX_WORK:,} intermediate columns")
+
+
+def _passed(items: Iterable[Item]) -> list[Origin]:
+    return [origin for item in items if isinstance(item, Column) for origin in item.passes]

@@ -1,0 +1,113 @@
+"""WITH clauses. Each CTE is traced once, in order, so a long chain needs no deep recursion."""
+
+from sqlglot import exp
+
+from metadata_assets.lineage.context import Usage
+from metadata_assets.lineage.expressions import evaluate
+from metadata_assets.lineage.positions import alias_columns, renamed
+from metadata_assets.lineage.relations import Column, Relation, Value, value_of
+from metadata_assets.lineage.scope import Scope
+
+
+def with_ctes(node: exp.Expr, outer: Scope) -> Scope:
+    """The scope in which the node's body sees its CTEs."""
+    clause = node.args.get("with_")
+    if not clause:
+        return outer
+    context = outer.context
+    scope = outer.child()
+    is_recursive = bool(clause.args.get("recursive"))
+    ctes = [
+        _Cte(cte, scope, is_recursive or context.rules.recursion_needs_no_keyword)
+        for cte in clause.expressions
+        if not cte.args.get("scalar") and cte.alias.lower() not in context.inlined
+    ]
+    if is_recursive and context.rules.family in ("postgres", "bigquery", "sqlite"):
+        # There a CTE may read one defined after it.
+        scope.ctes = {cte.key: cte.read for cte in ctes}
+    for cte in clause.expressions:
+        if cte.args.get("scalar") and isinstance(cte.this, exp.Subquery) and not ctes:
+            _define_scalar(cte, scope)
+    for cte in ctes:
+        scope.ctes[cte.key] = cte.read
+        cte.trace()
+    if clause.args.get("search") or clause.args.get("cycle"):
+        context.gap("the columns that SEARCH and CYCLE add to a recursive CTE are not traced")
+    return scope
+
+
+def offer_scalars(select: exp.Select, scope: Scope) -> None:
+    """ClickHouse's `WITH expression AS name`, which may use the columns of the query it precedes."""
+    clause = select.args.get("with_")
+    for cte in clause.expressions if clause else ():
+        if cte.args.get("scalar"):
+            _define_scalar(cte, scope)
+
+
+def _define_scalar(cte: exp.CTE, scope: Scope) -> None:
+    name = scope.context.name(cte.args["alias"].this)
+    value = evaluate(cte.this, scope)
+    scope.overrides[name.text.lower()] = Column(name, Value(value.inputs, value.fields, (cte.this,)))
+
+
+class _Cte:
+    def __init__(self, node: exp.CTE, scope: Scope, may_recurse: bool) -> None:
+        self.key = scope.context.rules.key(node.args["alias"].this)
+        self._node = node
+        self._scope = scope
+        self._may_recurse = may_recurse
+        self._usage = Usage()
+        self._relation: Relation | None = None
+        self._is_started = False
+
+    def read(self) -> Relation | None:
+        """None while its own anchor is being traced: there, its name means a table further out."""
+        self.trace()
+        if self._relation:
+            self._scope.context.usage.reads.append(self._usage)
+        return self._relation
+
+    def trace(self) -> None:
+        if self._is_started:
+            return
+        self._is_started = True
+        context = self._scope.context
+        reader, context.usage = context.usage, self._usage
+        context.cte_usages.append(self._usage)
+        body = self._node.this.unnest()
+        if self._may_recurse and isinstance(body, exp.SetOperation) and self._mentions_itself(body):
+            self._trace_to_fixed_point(body)
+        else:
+            self._relation = self._named(context.trace_query(self._node.this, self._scope))
+        context.usage = reader
+
+    def _mentions_itself(self, query: exp.Expr) -> bool:
+        rules = self._scope.context.rules
+        tables = (table for table in query.find_all(exp.Table) if table.this and not table.db)
+        return any(rules.key(table.this) == self.key for table in tables)
+
+    def _trace_to_fixed_point(self, body: exp.SetOperation) -> None:
+        context = self._scope.context
+        anchor: exp.Expr = body
+        while isinstance(anchor, exp.SetOperation):
+            anchor = anchor.this
+        if self._mentions_itself(anchor):
+            if self._mentions_itself(body.expression):
+                self._relation = self._named(context.trace_query(body, self._scope))
+                return
+            if not self._node.parent or not self._node.parent.args.get("recursive"):
+                self._relation = self._named(context.trace_query(body, self._scope))
+                return
+            anchor = body.expression
+        relation = self._named(context.trace_query(anchor, with_ctes(body, self._scope)))
+        while self._relation is None or _summary(relation) != _summary(self._relation):
+            self._relation = relation
+            relation = self._named(context.trace_query(body, self._scope))
+
+    def _named(self, relation: Relation) -> Relation:
+        context = self._scope.context
+        return renamed(relation, alias_columns(self._node, context), context)
+
+
+def _summary(relation: Relation) -> object:
+    return [value_of(item).inputs for item in relation.items], relation.rows

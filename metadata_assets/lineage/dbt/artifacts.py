@@ -1,0 +1,232 @@
+"""Reading the content of manifest.json, versions 7 to 12, and catalog.json."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from hashlib import md5
+from typing import Any
+
+from sqlglot.dialects import DIALECT_MODULE_NAMES
+
+from metadata_assets.errors import InputError
+from metadata_assets.lineage.dbt.project import DbtColumn, DbtExposure, DbtNode, DbtProject, DbtTest
+
+Json = Mapping[str, Any]
+
+OLDEST_MANIFEST = 7
+# Adapters not listed here are named like their dialect.
+_ADAPTER_DIALECTS = {
+    **dict.fromkeys(("sqlserver", "synapse"), "tsql"),
+    **dict.fromkeys(("glue", "fabricspark", "spark_livy", "spark_cde", "iomete"), "spark"),
+    **dict.fromkeys(("greenplum", "alloydb", "timescaledb", "yellowbrick", "vertica", "netezza"), "postgres"),
+    **dict.fromkeys(("cratedb", "cockroachdb", "hologres", "firebolt"), "postgres"),
+    **dict.fromkeys(("mariadb", "mysql5", "tidb"), "mysql"),
+    **dict.fromkeys(("impala", "maxcompute"), "hive"),
+    "starburst": "trino",
+    "motherduck": "duckdb",
+}
+
+
+def parse_project(manifest: Json, catalog: Json | None = None) -> DbtProject:
+    metadata = _checked_metadata(manifest, "manifest")
+    if catalog is not None:
+        _checked_metadata(catalog, "catalog")
+    with _reading("catalog.json", "its nodes and sources"):
+        stored = {**(catalog or {}).get("nodes", {}), **((catalog or {}).get("sources") or {})}
+    with _reading("manifest.json", "its nodes, sources and groups"):
+        entries = {**manifest["nodes"], **(manifest.get("sources") or {})}
+        group_owners = {
+            group["name"]: _owner(group.get("owner")) for group in (manifest.get("groups") or {}).values()
+        }
+        exposure_entries = dict(manifest.get("exposures") or {})
+
+    tests = _tests_by_node(entries)
+    nodes = {}
+    for unique_id, entry in entries.items():
+        with _reading("catalog.json", unique_id):
+            types = _stored_types(stored.get(unique_id) or {})
+        with _reading("manifest.json", unique_id):
+            if entry["resource_type"] in ("model", "seed", "snapshot", "source"):
+                nodes[unique_id] = _node(unique_id, entry, types, tests.get(unique_id, []), group_owners)
+    exposures = []
+    for unique_id, entry in exposure_entries.items():
+        with _reading("manifest.json", unique_id):
+            exposures.append(_exposure(unique_id, entry))
+
+    adapter = str(metadata.get("adapter_type") or "").lower() or None
+    dialect = _ADAPTER_DIALECTS.get(adapter or "", adapter if adapter in DIALECT_MODULE_NAMES else None)
+    name = metadata.get("project_name") or _root_package(metadata, [*nodes, *exposure_entries])
+    return DbtProject(name, adapter, dialect, nodes, tuple(exposures), metadata.get("generated_at"))
+
+
+@contextmanager
+def _reading(file: str, place: str) -> Iterator[None]:
+    try:
+        yield
+    except (AttributeError, KeyError, TypeError, ValueError) as error:
+        fault = f"{error} is missing" if isinstance(error, KeyError) else "a value has the wrong type"
+        raise InputError(f"{file}: in {place}, {fault}. Write it again with `dbt docs generate`.") from error
+
+
+def _checked_metadata(document: object, kind: str) -> Json:
+    cure = f"Use the {kind}.json that `dbt docs generate` writes into target/."
+    if not isinstance(document, Mapping) or not isinstance(document.get("nodes"), Mapping):
+        raise InputError(f'{kind}.json is not a dbt {kind}: it has no "nodes". {cure}')
+    metadata = document.get("metadata")
+    metadata = metadata if isinstance(metadata, Mapping) else {}
+    if version := re.search(r"/dbt/([\w-]+)/v(\d+)", str(metadata.get("dbt_schema_version"))):
+        if version[1] != kind:
+            raise InputError(f"{kind}.json holds a dbt {version[1]}, not a {kind}. {cure}")
+        if kind == "manifest" and int(version[2]) < OLDEST_MANIFEST:
+            raise InputError(
+                f"manifest.json is version {version[2]}, and the oldest supported is {OLDEST_MANIFEST}. "
+                "Run `dbt compile` with dbt 1.3 or later."
+            )
+    return metadata
+
+
+def _root_package(metadata: Json, unique_ids: list[str]) -> str:
+    """Before version 10 a manifest gives only the MD5 of the project's name."""
+    packages = Counter(unique_id.split(".")[1] for unique_id in unique_ids if "." in unique_id)
+    for package in packages:
+        if md5(package.encode(), usedforsecurity=False).hexdigest() == metadata.get("project_id"):
+            return package
+    return packages.most_common(1)[0][0] if packages else "dbt"
+
+
+def _node(
+    unique_id: str,
+    entry: Json,
+    types: dict[str, str],
+    tests: list[DbtTest],
+    group_owners: Mapping[str, str | None],
+) -> DbtNode:
+    config = entry.get("config") or {}
+    meta = {**(entry.get("source_meta") or {}), **_meta(entry)}
+    group = entry.get("group") or config.get("group")
+    is_code = entry["resource_type"] in ("model", "snapshot")
+    language = (entry.get("language") or "sql") if is_code else None
+    compiled = entry.get("compiled_code") or entry.get("compiled_sql")
+    if not isinstance(compiled, str | None):
+        raise TypeError(compiled)
+    return DbtNode(
+        unique_id=unique_id,
+        resource_type=entry["resource_type"],
+        name=entry["name"],
+        database=entry.get("database") or None,
+        schema=entry.get("schema") or None,
+        identifier=str(entry.get("identifier") or entry.get("alias") or entry["name"]),
+        materialized=config.get("materialized"),
+        description=entry.get("description") or "",
+        owner=_owner(meta.get("owner")) or group_owners.get(group or ""),
+        group=group,
+        tags=_tags(entry),
+        meta=meta,
+        columns=_columns(entry, types),
+        depends_on=_parents(entry),
+        compiled_sql=compiled if language == "sql" else None,
+        language=language,
+        tests=tuple(tests),
+        contract_enforced=bool((entry.get("contract") or config.get("contract") or {}).get("enforced")),
+        version=None if entry.get("version") is None else str(entry["version"]),
+        path=entry.get("original_file_path"),
+        relation_name=entry.get("relation_name"),
+        inlined_ctes={cte["id"]: cte.get("sql") or "" for cte in entry.get("extra_ctes") or ()},
+        config=config,
+    )
+
+
+def _stored_types(entry: Json) -> dict[str, str]:
+    columns = sorted((entry.get("columns") or {}).items(), key=lambda pair: int(pair[1].get("index") or 0))
+    types = {str(column.get("name") or name): str(column.get("type") or "") for name, column in columns}
+    # BigQuery also lists each field of a struct, as `parent.field`.
+    return {
+        name: kind for name, kind in types.items() if "." not in name or name.partition(".")[0] not in types
+    }
+
+
+def _columns(entry: Json, types: dict[str, str]) -> tuple[DbtColumn, ...]:
+    declared = {name.strip('"`[]'): column for name, column in (entry.get("columns") or {}).items()}
+    by_folded = {name.lower(): column for name, column in declared.items()}
+    columns = []
+    for name in types or declared:
+        column = declared.get(name) or by_folded.get(name.lower()) or {}
+        columns.append(
+            DbtColumn(
+                name=name,
+                type=types.get(name) or column.get("data_type"),
+                description=column.get("description") or "",
+                tags=_tags(column),
+                meta=_meta(column),
+                constraints=tuple(constraint["type"] for constraint in column.get("constraints") or ()),
+                is_in_catalog=bool(types),
+            )
+        )
+    return tuple(columns)
+
+
+def _tests_by_node(entries: Json) -> dict[str, list[DbtTest]]:
+    tests: dict[str, list[DbtTest]] = {}
+    for unique_id, entry in entries.items():
+        with _reading("manifest.json", unique_id):
+            if entry["resource_type"] != "test":
+                continue
+            generic = entry.get("test_metadata") or {}
+            arguments = dict(generic.get("kwargs") or {})
+            subject = str(arguments.pop("model", ""))
+            test = DbtTest(
+                unique_id=unique_id,
+                name=generic.get("name") or entry["name"],
+                column=entry.get("column_name") or arguments.get("column_name"),
+                severity=str((entry.get("config") or {}).get("severity") or "error").lower(),
+                arguments=arguments,
+            )
+            for tested in _tested_nodes(entry, subject, entries):
+                tests.setdefault(tested, []).append(test)
+    return tests
+
+
+def _tested_nodes(test: Json, subject: str, entries: Json) -> list[str]:
+    """A relationships test depends on two nodes but belongs to one, which older manifests name only in Jinja."""
+    if attached := test.get("attached_node"):
+        return [attached]
+    words = re.findall(r"""['"]([^'"]+)['"]""", subject)
+    parents = _parents(test)
+    named = [parent for parent in parents if entries.get(parent, {}).get("name") in words[-1:]]
+    return named or list(parents)
+
+
+def _exposure(unique_id: str, entry: Json) -> DbtExposure:
+    return DbtExposure(
+        unique_id=unique_id,
+        name=entry["name"],
+        label=entry.get("label"),
+        type=entry.get("type") or "",
+        owner=_owner(entry.get("owner")),
+        description=entry.get("description") or "",
+        url=entry.get("url"),
+        depends_on=_parents(entry),
+    )
+
+
+def _parents(entry: Json) -> tuple[str, ...]:
+    return tuple(dict.fromkeys((entry.get("depends_on") or {}).get("nodes") or ()))
+
+
+def _meta(entry: Json) -> dict[str, Any]:
+    return {**(entry.get("meta") or {}), **((entry.get("config") or {}).get("meta") or {})}
+
+
+def _tags(entry: Json) -> tuple[str, ...]:
+    lists = (entry.get("tags") or (), (entry.get("config") or {}).get("tags") or ())
+    return tuple(dict.fromkeys(tag for tags in lists for tag in ([tags] if isinstance(tags, str) else tags)))
+
+
+def _owner(owner: object) -> str | None:
+    """One name to reach the owner by, an email address if there is one."""
+    if isinstance(owner, Mapping):
+        return _owner(owner.get("email")) or _owner(owner.get("name"))
+    if isinstance(owner, list):
+        return _owner(owner[0]) if owner else None
+    return str(owner) if owner else None

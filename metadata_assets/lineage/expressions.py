@@ -1,0 +1,404 @@
+"""The inputs of an expression, and how each one influences it.
+
+`collect` keeps its own stack, because a sum of thousands of terms parses as a tree that deep.
+"""
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from sqlglot import exp
+
+from metadata_assets.lineage import stars
+from metadata_assets.lineage.declared_types import typed_value
+from metadata_assets.lineage.functions import use_of
+from metadata_assets.lineage.influence import (
+    AGGREGATION,
+    CONDITIONAL,
+    COUNT,
+    IDENTITY,
+    ROW_COUNT,
+    TRANSFORMATION,
+    WINDOW,
+    Inputs,
+    add_inputs,
+    compose,
+)
+from metadata_assets.lineage.names import field_of, find_known, resolve
+from metadata_assets.lineage.relations import (
+    CONSTANT,
+    Column,
+    Item,
+    Name,
+    Relation,
+    Value,
+    combined_inputs,
+    derived,
+    either,
+    record,
+    value_of,
+)
+from metadata_assets.lineage.scope import Scope
+
+Parts = list[tuple[exp.Expr | None, int]]
+"""The children of a node, each with the way the node uses it."""
+
+_LEAVES = frozenset({exp.Literal, exp.Identifier, exp.Null, exp.Boolean, exp.DataType, exp.Var, exp.JSONPath})
+_XML_METHODS = ("value", "query", "exist", "nodes")
+
+
+def inputs_of(nodes: Iterable[exp.Expr | None], scope: Scope, use: int = IDENTITY) -> Inputs:
+    inputs: Inputs = {}
+    for node in nodes:
+        collect(node, scope, use, inputs)
+    return inputs
+
+
+def collect(root: exp.Expr | None, scope: Scope, use: int, into: Inputs) -> None:
+    stack: Parts = [(root, use)]
+    while stack:
+        node, use = stack.pop()
+        kind = type(node)
+        if node is None or kind in _LEAVES:
+            continue
+        if read := _VALUES.get(kind):
+            add_inputs(into, read(node, scope).inputs, use)
+        elif split := _PARTS.get(kind):
+            stack += [(child, compose(use, how)) for child, how in reversed(split(node, scope))]
+        else:
+            use = compose(use, use_of(node))
+            stack += [(child, use) for child in node.iter_expressions(reverse=True)]
+
+
+def evaluate(node: exp.Expr, scope: Scope) -> Value:
+    """Like `collect`, but keeps the fields of structs apart for as long as the expression does."""
+    kind = type(node)
+    if read := _VALUES.get(kind) or _STRUCTURED.get(kind):
+        return read(node, scope)
+    if isinstance(node, _KEEP_FIELDS):
+        return _carrying_fields(node, scope)
+    return Value(inputs_of([node], scope))
+
+
+def column_named(node: exp.Column, scope: Scope) -> Column:
+    context = scope.context
+    args = node.args
+    this = args["this"]
+    if type(this) is exp.Identifier and not args.get("table"):
+        return resolve([context.name(this)], scope, node)
+    qualifier = [context.name(part) for key in ("catalog", "db", "table") if (part := args.get(key))]
+    if isinstance(this, exp.Parameter):
+        return _numbered_column(this.name, qualifier, scope)
+    return resolve([*qualifier, context.name(this)], scope, node)
+
+
+def _column(node: exp.Column, scope: Scope) -> Value:
+    return _star(node, scope) if type(node.this) is exp.Star else column_named(node, scope).value
+
+
+def _numbered_column(number: str, qualifier: list[Name], scope: Scope) -> Column:
+    """Snowflake's `$1` and DuckDB's `#1`."""
+    source = scope.find_source(qualifier) if qualifier else None
+    items = (source.star_items if source else scope.star)[: int(number) if number.isdigit() else 0]
+    columns = [item for item in items if isinstance(item, Column)]
+    if not columns or len(columns) != int(number):
+        scope.context.gap(f"column number {number} cannot be found without the table's columns")
+        return Column(Name(f"${number}"), CONSTANT)
+    scope.context.note_positional(columns)
+    scope.context.usage.named.update(columns[-1].passes)
+    return columns[-1]
+
+
+def _parameter(node: exp.Parameter | exp.PositionalColumn, scope: Scope) -> Value:
+    is_column = isinstance(node, exp.PositionalColumn) or scope.context.rules.family == "snowflake"
+    return _numbered_column(node.name, [], scope).value if is_column and node.name.isdigit() else CONSTANT
+
+
+def _dynamic_name(node: exp.Expr, scope: Scope) -> Value:
+    if parts := stars.literal_name(node, scope.context):
+        return resolve(parts, scope).value
+    scope.context.not_understood(node)
+    return CONSTANT
+
+
+def _star(node: exp.Expr, scope: Scope) -> Value:
+    return record(Relation(stars.expand(node, scope, evaluate).items))
+
+
+def _count(node: exp.Count, scope: Scope) -> Value:
+    counted = [child for child in node.iter_expressions() if not stars.is_star(child)]
+    return Value({ROW_COUNT: COUNT, **inputs_of(counted, scope, COUNT)})
+
+
+def _dot(node: exp.Dot, scope: Scope) -> Value:
+    if isinstance(node.expression, exp.Star):
+        return _star(node, scope)
+    if isinstance(node.expression, exp.Identifier):
+        return field_of(evaluate(node.this, scope), scope.context.name(node.expression), scope.context)
+    inputs = inputs_of([node.this, node.expression], scope, TRANSFORMATION)
+    if receiver := _method_receiver(node, scope):
+        add_inputs(inputs, resolve(receiver, scope).value.inputs, use_of(node.expression))
+    return Value(inputs)
+
+
+def _method_receiver(node: exp.Dot, scope: Scope) -> list[Name]:
+    """The column in `name.lower()` or `doc.value(…)`, which parse just like `schema.function()`."""
+    path = list(node.this.flatten()) if isinstance(node.this, exp.Dot) else [node.this]
+    if not all(isinstance(part, exp.Identifier) for part in path):
+        return []
+    parts = [scope.context.name(part) for part in path]
+    rules, method = scope.context.rules, node.expression.name
+    if rules.family == "tsql":
+        is_method = method.lower() in _XML_METHODS
+    else:
+        is_built_in = method.upper() in rules.dialect.parser_class.FUNCTIONS
+        is_method = rules.family == "duckdb" and is_built_in and parts[0].text not in ("main", "pg_catalog")
+    if rules.family in ("tsql", "duckdb") and not is_method:
+        is_method = bool(scope.find_source(parts[:-1]) if len(parts) > 1 else find_known(parts[0], scope))
+    return parts if is_method else []
+
+
+def _bracket(node: exp.Bracket, scope: Scope) -> Value:
+    value = evaluate(node.this, scope)
+    keys = node.expressions
+    if value.fields and len(keys) == 1 and keys[0].is_string:
+        return field_of(value, Name(keys[0].name), scope.context)
+    return derived(value, TRANSFORMATION, inputs_of(keys, scope, TRANSFORMATION))
+
+
+def _subquery(node: exp.Expr, scope: Scope) -> Value:
+    """The subquery's own joins and filters travel with its value, and so vanish if that is dropped."""
+    relation = scope.context.trace_query(node, scope)
+    select = node.unnest()
+    is_struct = isinstance(select, exp.Select) and select.args.get("kind") == "STRUCT"
+    if len(relation.items) == 1 and not is_struct and not select.args.get("for_"):
+        value = value_of(relation.items[0])
+    else:
+        value = record(relation)
+    return derived(value, IDENTITY, relation.rows)
+
+
+def _exists(node: exp.Exists, scope: Scope) -> Value:
+    if not isinstance(node.this, exp.Query):
+        return Value(inputs_of(node.iter_expressions(), scope, TRANSFORMATION))
+    return Value(scope.context.trace_query(node.this, scope).rows)
+
+
+def _with_parameters(parameters: Iterable[exp.Expr], scope: Scope) -> Scope:
+    inner = scope.child()
+    inner.windows = scope.windows
+    for parameter in parameters:
+        for identifier in parameter.find_all(exp.Identifier):
+            inner.overrides[identifier.name.lower()] = Column(Name(identifier.name), CONSTANT)
+    return inner
+
+
+def _lambda(node: exp.Lambda, scope: Scope) -> Value:
+    """Parameters add nothing: they range over another argument of the same call."""
+    rules = scope.context.rules
+    first = node.this
+    while isinstance(first, exp.Binary | exp.Cast):
+        first = first.this
+    names = {parameter.name for parameter in node.expressions}
+    is_json_key = isinstance(first, exp.Literal) and node.index in (0, None) and node.arg_key != "expression"
+    is_used = any(identifier.name in names for identifier in node.this.find_all(exp.Identifier))
+    if not rules.has_lambdas or (rules.family == "duckdb" and is_json_key and not is_used):
+        # As an argument, the JSON operator in `doc -> 'key'` parses as a lambda.
+        columns = [resolve([scope.context.name(parameter)], scope).value for parameter in node.expressions]
+        return Value(combined_inputs([*columns, evaluate(node.this, scope)], TRANSFORMATION))
+    return Value(inputs_of([node.this], _with_parameters(node.expressions, scope), TRANSFORMATION))
+
+
+def _comprehension(node: exp.Comprehension, scope: Scope) -> Value:
+    inner = _with_parameters(filter(None, [node.expression, node.args.get("position")]), scope)
+    inputs = inputs_of([node.args.get("iterator")], scope, TRANSFORMATION)
+    collect(node.this, inner, TRANSFORMATION, inputs)
+    collect(node.args.get("condition"), inner, CONDITIONAL, inputs)
+    return Value(inputs)
+
+
+def _alias(node: exp.Alias, scope: Scope) -> Value:
+    value = evaluate(node.this, scope)
+    if scope.context.rules.aliases_hide_columns:  # ClickHouse may name any subexpression.
+        name = scope.context.name(node.args["alias"])
+        scope.aliases[name.key or ""] = Column(name, value)
+    return value
+
+
+def _struct(node: exp.Struct | exp.Tuple, scope: Scope) -> Value:
+    fields: list[Item] = []
+    for position, field in enumerate(node.expressions):
+        if stars.is_star(field):
+            fields += stars.expand(field, scope, evaluate).items
+        elif isinstance(field, exp.PropertyEQ):
+            fields.append(Column(Name(field.this.name), evaluate(field.expression, scope)))
+        else:
+            is_named = isinstance(field, exp.Alias | exp.Column | exp.Dot)
+            name = field.output_name if is_named else f"col{position + 1}"
+            fields.append(Column(Name(name), evaluate(field, scope)))
+    return record(Relation(fields))
+
+
+def _cast(node: exp.Cast, scope: Scope) -> Value:
+    if not node.to.expressions or not node.to.is_type(*exp.DataType.NESTED_TYPES):
+        return Value(inputs_of([node], scope))
+    value = evaluate(node.this, scope)
+    cast = typed_value(combined_inputs([value], TRANSFORMATION), scope.context.text(node.to))
+    if value.fields and cast.fields and len(old := value.fields().columns) == len(cast.fields().items):
+        pairs = zip(cast.fields().columns, old, strict=True)
+        renamed = [Column(new.name, (value.fields().find(new.name) or was).value) for new, was in pairs]
+        return derived(record(Relation(renamed)), TRANSFORMATION)
+    return cast
+
+
+def _carrying_fields(node: exp.Expr, scope: Scope) -> Value:
+    """A node that returns, or gathers into an array, one of its arguments as it is."""
+    if split := _PARTS.get(type(node)):
+        parts = split(node, scope)
+    else:
+        use = use_of(node)
+        parts = [(child, use) for child in node.iter_expressions()]
+    carries_all = isinstance(
+        node, exp.Case | exp.If | exp.Coalesce | exp.Array | exp.ArrayConcat | exp.Distinct
+    )
+    extra: Inputs = {}
+    carried = []
+    for child, use in parts:
+        if child and use not in (WINDOW, CONDITIONAL) and (carries_all or child.arg_key == "this"):
+            carried.append((evaluate(child, scope), use))
+        else:
+            collect(child, scope, use, extra)
+    if not any(value.fields for value, _ in carried):
+        for value, use in carried:
+            add_inputs(extra, value.inputs, use)
+        return Value(extra)
+    return either([derived(value, use, extra) for value, use in carried])
+
+
+def _case(node: exp.Case, scope: Scope) -> Parts:
+    parts: Parts = [(node.this, CONDITIONAL)]
+    for branch in node.args["ifs"]:
+        parts += _if(branch, scope)
+    return [*parts, (node.args.get("default"), TRANSFORMATION)]
+
+
+def _if(node: exp.Expr, scope: Scope) -> Parts:
+    args = node.args
+    return [(node.this, CONDITIONAL), (args.get("true"), TRANSFORMATION), (args.get("false"), TRANSFORMATION)]
+
+
+def _decode(node: exp.Expr, scope: Scope) -> Parts:
+    subject, *rest = node.expressions
+    return [(subject, CONDITIONAL), *_alternating(rest)]
+
+
+def _alternating(arguments: list[exp.Expr]) -> Parts:
+    """Tests and results in turn, then perhaps a default."""
+    last = len(arguments) - 1
+    return [
+        (argument, TRANSFORMATION if position % 2 or position == last else CONDITIONAL)
+        for position, argument in enumerate(arguments)
+    ]
+
+
+def _anonymous(node: exp.Expr, scope: Scope) -> Parts:
+    arguments: list[exp.Expr] = node.expressions
+    if node.name.lower() == "multiif":
+        return _alternating(arguments)
+    use = use_of(node)
+    parts: Parts = [(argument, use) for argument in [*arguments, *(node.args.get("params") or [])]]
+    if isinstance(node, exp.AggFunc) and node.name.endswith("If") and len(parts) > 1:
+        parts[-1] = (parts[-1][0], CONDITIONAL)
+    return parts
+
+
+def _window(node: exp.Window, scope: Scope) -> Parts:
+    is_unknown_function = isinstance(node.this, exp.Anonymous) and use_of(node.this) == TRANSFORMATION
+    parts: Parts = [(node.this, AGGREGATION if is_unknown_function else IDENTITY)]
+    definition: exp.Expr | None = node
+    visited = set()
+    while definition and id(definition) not in visited:
+        visited.add(id(definition))
+        args = definition.args
+        parts += [
+            (key, WINDOW) for key in [*(args.get("partition_by") or []), args.get("order"), args.get("spec")]
+        ]
+        definition = scope.windows.get(definition.alias.lower())
+    return parts
+
+
+def _within_group(node: exp.WithinGroup, scope: Scope) -> Parts:
+    # A percentile or mode takes its values from the ordering itself.
+    function = node.this
+    takes_values = isinstance(function, exp.PercentileCont | exp.PercentileDisc | exp.Mode) or (
+        isinstance(function, exp.Anonymous | exp.ApproxQuantile) and not function.find(exp.Column)
+    )
+    keys: Parts = [
+        (key, WINDOW | AGGREGATION if takes_values else WINDOW) for key in node.expression.expressions
+    ]
+    return [(function, IDENTITY), *keys]
+
+
+def _beside_this(use: int) -> Callable[[exp.Expr, Scope], Parts]:
+    def split(node: exp.Expr, scope: Scope) -> Parts:
+        return [(child, IDENTITY if child.arg_key == "this" else use) for child in node.iter_expressions()]
+
+    return split
+
+
+def _named_argument(node: exp.Expr, scope: Scope) -> Parts:
+    return [(node.expression, IDENTITY)]
+
+
+def _collation(node: exp.Collate, scope: Scope) -> Parts:
+    return [(node.this, TRANSFORMATION)]
+
+
+_VALUES: dict[type, Callable[[Any, Scope], Value]] = {
+    exp.Column: _column,
+    exp.Pseudocolumn: _column,
+    exp.Parameter: _parameter,
+    exp.PositionalColumn: _parameter,
+    exp.DynamicIdentifier: _dynamic_name,
+    exp.Star: _star,
+    exp.Columns: _star,
+    exp.Count: _count,
+    exp.Dot: _dot,
+    exp.Bracket: _bracket,
+    exp.Alias: _alias,
+    exp.Lambda: _lambda,
+    exp.Comprehension: _comprehension,
+    exp.Exists: _exists,
+    **dict.fromkeys((exp.Subquery, exp.Select, exp.Union, exp.Intersect, exp.Except), _subquery),
+}
+_STRUCTURED: dict[type, Callable[[Any, Scope], Value]] = {
+    exp.Paren: lambda node, scope: evaluate(node.this, scope),
+    exp.Kwarg: lambda node, scope: evaluate(node.expression, scope),
+    exp.Struct: _struct,
+    exp.Tuple: _struct,
+    exp.Cast: _cast,
+    exp.TryCast: _cast,
+}
+_PARTS: dict[type, Callable[[Any, Scope], Parts]] = {
+    exp.Case: _case,
+    exp.If: _if,
+    exp.Nvl2: _if,
+    exp.DecodeCase: _decode,
+    exp.Window: _window,
+    exp.WithinGroup: _within_group,
+    exp.Filter: _beside_this(CONDITIONAL),
+    exp.Order: _beside_this(WINDOW),
+    exp.HavingMax: _beside_this(WINDOW),
+    exp.Kwarg: _named_argument,
+    exp.Collate: _collation,
+    **dict.fromkeys((exp.Paren, exp.Limit, exp.IgnoreNulls, exp.RespectNulls), _beside_this(TRANSFORMATION)),
+    **dict.fromkeys(
+        (exp.Anonymous, exp.AnonymousAggFunc, exp.CombinedAggFunc, exp.CombinedParameterizedAgg), _anonymous
+    ),
+}
+_KEEP_FIELDS = (
+    *(exp.Array, exp.ArrayAgg, exp.ArrayUniqueAgg, exp.ArrayConcat, exp.ArrayConcatAgg, exp.ArrayFilter),
+    *(exp.AnyValue, exp.Max, exp.Min, exp.ArgMax, exp.ArgMin, exp.First, exp.Last),
+    *(exp.Lag, exp.Lead, exp.FirstValue, exp.LastValue, exp.NthValue, exp.Case, exp.If, exp.Coalesce),
+    *(exp.Window, exp.Filter, exp.Order, exp.Limit, exp.Distinct, exp.HavingMax, exp.IgnoreNulls),
+    exp.RespectNulls,
+)

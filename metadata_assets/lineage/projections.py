@@ -1,0 +1,182 @@
+"""The select list: its columns, their names, and the aliases it offers to other clauses."""
+
+import re
+from collections.abc import Sequence
+from functools import partial
+
+from sqlglot import exp
+
+from metadata_assets.lineage import stars
+from metadata_assets.lineage.expressions import column_named, evaluate, inputs_of
+from metadata_assets.lineage.functions import use_of
+from metadata_assets.lineage.influence import IMPLIED_JOIN, TRANSFORMATION, add_inputs
+from metadata_assets.lineage.positions import UNNAMED
+from metadata_assets.lineage.relations import Column, Item, Name, Relation, Value, derived, value_of, without
+from metadata_assets.lineage.scope import Aliases, Scope
+from metadata_assets.lineage.table_functions import generated_columns
+
+
+_GENERATORS = (exp.Explode, exp.Inline, exp.Stack)
+
+
+def project(select: exp.Select, scope: Scope) -> tuple[list[Item], list[str]]:
+    """The output columns, and the tables that a star among them draws on."""
+    rules = scope.context.rules
+    if rules.aliases_in_select:
+        scope.alias_rule = Aliases.BEFORE_COLUMNS if rules.aliases_hide_columns else Aliases.AFTER_COLUMNS
+    if rules.aliases_look_ahead:
+        for node in select.expressions:
+            if isinstance(node, exp.Alias):
+                scope.later_aliases[rules.key(node.args["alias"])] = partial(_aliased, node, scope)
+
+    scope.is_in_select_list = True
+    items: list[Item] = []
+    star_tables: list[str] = []
+    for node in select.expressions:
+        if stars.is_star(node):
+            expanded = stars.expand(node, scope, evaluate)
+            items += expanded.items
+            star_tables += expanded.star_tables
+        else:
+            items += _columns(node, scope, len(items))
+    scope.is_in_select_list = False
+
+    if excluded := select.args.get("exclude"):
+        items = without(items, [column_named(node, scope).name for node in excluded])
+    if any(source.relation.unknown for source in scope.sources):
+        items = _without_repeated_runs(items)
+    return items, star_tables
+
+
+def _without_repeated_runs(items: list[Item]) -> list[Item]:
+    """Self-joins of an unknown table would otherwise double its runs of unknown columns at every CTE."""
+    last = {id(item): position for position, item in enumerate(items)}
+    first = {id(item): position for position, item in reversed(list(enumerate(items)))}
+    return [
+        item
+        for position, item in enumerate(items)
+        if isinstance(item, Column) or position in (first[id(item)], last[id(item)])
+    ]
+
+
+def _columns(node: exp.Expr, scope: Scope, position: int) -> Sequence[Item]:
+    if type(node) is exp.Column:
+        column = column_named(node, scope)
+        if node.args.get("table") and not column.value.makers and not column.passes:
+            return [Column(scope.context.name(node.this), _made_by(column.value, node))]
+        return [Column(Name(column.name.text, scope.context.rules.key(node.this)), column.value)]
+    inner = node.this if isinstance(node, exp.Alias | exp.Aliases) else node
+    if isinstance(inner, _GENERATORS) or isinstance(node, exp.Aliases):
+        return _generated(node, inner, scope)
+    if isinstance(inner, exp.QueryTransform):
+        scope.context.gap("TRANSFORM … USING runs a script, whose outputs cannot be traced")
+    if scope.context.rules.family in ("duckdb", "clickhouse") and (repeated := _repeated(node, scope)):
+        return repeated
+    if isinstance(node, exp.Alias):
+        return [_aliased(node, scope)]
+    return [Column(_implied_name(node, scope, position), _made_by(evaluate(node, scope), node))]
+
+
+def _aliased(node: exp.Alias, scope: Scope) -> Column:
+    name = scope.context.name(node.args["alias"])
+    key = name.key or ""
+    scope.later_aliases.pop(key, None)
+    if scope.context.rules.aliases_look_ahead and key in scope.aliases:
+        return scope.aliases[key]
+    column = scope.aliases[key] = Column(name, _made_by(evaluate(node.this, scope), node.this))
+    return column
+
+
+def _made_by(value: Value, node: exp.Expr) -> Value:
+    """A plain column keeps the expression that made it further up."""
+    if value.makers and type(node) is exp.Column:
+        return value
+    return Value(value.inputs, value.fields, (node,), value.declared_type)
+
+
+def _implied_name(node: exp.Expr, scope: Scope, position: int) -> Name:
+    context = scope.context
+    inner = node
+    while isinstance(inner, exp.Paren | exp.Cast):
+        inner = inner.this
+    if isinstance(inner, exp.Column):
+        return context.name(inner.this)
+    if isinstance(inner, exp.Dot) and isinstance(inner.expression, exp.Identifier):
+        return context.name(inner.expression)
+    if isinstance(inner, exp.DynamicIdentifier) and (parts := stars.literal_name(inner, context)):
+        return parts[-1]
+    if context.rules.family in ("postgres", "redshift"):
+        while isinstance(inner, exp.Window | exp.Filter | exp.WithinGroup):
+            inner = inner.this
+        function = context.text(inner).partition("(")[0].lower() if isinstance(inner, exp.Func) else ""
+        if function.isidentifier():
+            return Name(function)
+    return Name(f"{UNNAMED}{position}")
+
+
+def _generated(node: exp.Expr, call: exp.Expr, scope: Scope) -> Sequence[Item]:
+    """`explode(m) AS (k, v)` and its kin, which multiply rows from inside the select list."""
+    aliases = (
+        [node.args["alias"]] if isinstance(node, exp.Alias) else node.aliases if node is not call else []
+    )
+    names = [scope.context.name(alias) for alias in aliases]
+    family = scope.context.rules.family
+    if isinstance(call, exp.Explode) and family not in ("spark", "hive") and len(names) < 2:
+        value = evaluate(call.this, scope)
+        if not names and value.fields and value.declared_type.rstrip().endswith(")"):
+            return value.fields().items  # DuckDB spreads a struct into columns.
+        element = _made_by(derived(value, TRANSFORMATION), call)
+        items: Sequence[Item] = [Column(names[0] if names else Name("unnest"), element)]
+    else:
+        items = generated_columns(call, names, scope)
+    for item in items:
+        add_inputs(scope.rows, value_of(item).inputs, IMPLIED_JOIN)
+        if isinstance(item, Column) and item.name.key:
+            scope.aliases[item.name.key] = item
+    return items
+
+
+def _repeated(node: exp.Expr, scope: Scope) -> Sequence[Item]:
+    """One column for each that `max(COLUMNS(…))` or `* APPLY(max)` ranges over; none for other expressions."""
+    if isinstance(node, exp.Apply):
+        return _applied(node, scope)
+    found = (inner for inner in node.walk(prune=lambda inner: isinstance(inner, exp.Query)))
+    selector = next((inner for inner in found if isinstance(inner, exp.Columns)), None)
+    if selector is None or selector.args.get("unpack"):
+        return []
+    matched = stars.expand(selector, scope, evaluate)
+    if node is selector:
+        return matched.items
+    items: list[Item] = [*matched.unknown]
+    key = stars.columns_key(selector)
+    for column in matched.columns:
+        scope.overrides[key] = column
+        name = _renamed_by_pattern(node, selector, column.name)
+        items.append(Column(name, _made_by(Value(inputs_of([node.unalias()], scope)), node.unalias())))
+    scope.overrides.pop(key, None)
+    if matched.unknown:
+        scope.context.not_understood(node)
+    return items
+
+
+def _renamed_by_pattern(node: exp.Expr, selector: exp.Columns, name: Name) -> Name:
+    r"""DuckDB's `AS 'max_\0'`, where a digit stands for a group of the pattern."""
+    if not isinstance(node, exp.Alias):
+        return name
+    match = re.search(selector.name, name.text) if selector.this.is_string else None
+    groups = [name.text, *(match.groups("") if match else ())]
+    return Name(re.sub(r"\\(\d)", lambda digit: "".join(groups[int(digit[1]) :][:1]), node.alias))
+
+
+def _applied(node: exp.Expr, scope: Scope) -> Sequence[Item]:
+    if not isinstance(node, exp.Apply):
+        return stars.expand(node, scope, evaluate).items
+    inner = Relation(_applied(node.this, scope))
+    if inner.unknown:
+        scope.context.not_understood(node)
+    function = node.expression.name
+    use = use_of(exp.func(function, exp.null(), dialect=scope.context.rules.dialect))
+    return [
+        Column(Name(f"{function}({column.name.text})"), _made_by(derived(column.value, use), node))
+        for column in inner.columns
+    ]
