@@ -8,6 +8,7 @@ from itertools import combinations
 
 import polars as pl
 
+from metadata_assets.mastering.matching.clustering import pair_frame
 from metadata_assets.mastering.matching.features import ID_MEANINGS, Features
 
 _PAIRS_PER_RECORD = 30
@@ -16,7 +17,7 @@ _LARGEST_BUDGET = 10_000_000
 # In a larger block each record meets only this many neighbours, so no block costs its size squared.
 _NEIGHBOURS = 50
 _RAREST_WORDS = 3
-_PAIR_SCHEMA = {"id_l": pl.Int32, "id_r": pl.Int32}
+_MOST_REFUSED_KEYS = 5
 
 
 def pair_budget(rows: int) -> int:
@@ -35,15 +36,18 @@ def candidate_pairs(features: Features) -> pl.DataFrame:
     chosen = [_blocks(table, key) for key in _essential_keys(features)]
     parts = table.select("id", *(_hashed(part).alias(str(n)) for n, part in enumerate(_key_parts(features))))
     names = [pl.col(name) for name in parts.columns[1:]]
-    optional = [_blocks(parts, key) for key in (*names, *(a ^ (b // 2) for a, b in combinations(names, 2)))]
-    optional += [_blocks(table, key) for key in _list_keys(features)]
+    optional = [(parts, key) for key in (*names, *(a ^ (b // 2) for a, b in combinations(names, 2)))]
+    optional += [(table, key) for key in _list_keys(features)]
 
-    pairs = pl.concat([pl.DataFrame(schema=_PAIR_SCHEMA), *map(pairs_within, chosen)]).unique()
-    for blocks in sorted(optional, key=_full_cost):
-        if _cost(blocks) <= budget:
-            widened = pl.concat([pairs, pairs_within(blocks)]).unique()
-            if widened.height <= budget:
-                pairs = widened
+    pairs = pl.concat([pair_frame([]), *map(pairs_within, chosen)]).unique()
+    refusals = 0
+    for source, key in sorted(optional, key=lambda option: _full_cost(_blocks(*option))):
+        blocks = _blocks(source, key)
+        widened = pl.concat([pairs, pairs_within(blocks)]).unique() if _cost(blocks) <= budget else None
+        if widened is not None and widened.height <= budget:
+            pairs = widened
+        elif (refusals := refusals + 1) == _MOST_REFUSED_KEYS:
+            break
     return pairs.sort("id_l", "id_r")
 
 

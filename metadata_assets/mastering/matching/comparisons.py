@@ -69,14 +69,21 @@ def _given_name() -> Comparison:
     is_loosely_alike = f"{alike('given', 0.75)} OR {same('given_sound')} OR {within_edits('given', 2)} AND length(given_l) > 3"
     is_close = f"({alike('given', 0.88)} OR {within_edits('given', 1)})"
     both_real = "given_is_real_l AND given_is_real_r"
+    is_nickname = any_of(
+        [
+            "list_has_any(given_roots_l, given_roots_r)",
+            same("given_spelling"),
+            f"{is_short_form} AND NOT ({both_real})",
+        ]
+    )
     return Comparison(
         "given_name",
         missing("given"),
         (
             Level("same", same("given"), 0.76, 0.005, frequency_of="given"),
-            Level("nickname", f"list_has_any(given_roots_l, given_roots_r) OR {is_short_form}", 0.05, 0.002),
+            Level("nickname", is_nickname, 0.05, 0.002),
             Level("initial", is_initial, 0.03, 0.003),
-            Level("similar name", f"{is_close} AND {both_real}", 0.01, 0.002),
+            Level("similar name", f"({is_close} OR {is_short_form}) AND {both_real}", 0.01, 0.002),
             Level("typo", is_close, 0.08, 0.001),
             Level("elsewhere in the name", is_elsewhere, 0.03, 0.002),
             Level("loosely alike", f"({is_loosely_alike}) AND NOT ({both_real})", 0.02, 0.01),
@@ -128,7 +135,7 @@ def _birth_date() -> Comparison:
             ),
             Level(
                 "two typos",
-                f"hamming(birth_date_l, birth_date_r) <= 2 AND {years} NOT BETWEEN 14 AND 60",
+                f"hamming(birth_date_l, birth_date_r) <= 2 AND {months} + {days} > 0",
                 0.02,
                 0.01,
             ),
@@ -190,6 +197,7 @@ def _organisation_name(rows: int) -> Comparison:
     left = "shared_weight(org_words_l, org_weights_l, org_words_r)"
     right = "shared_weight(org_words_r, org_weights_r, org_words_l)"
     cosine = f"sqrt({left} * {right})"
+    is_contained = f"greatest({left}, {right}) >= 0.95"
     markers_differ = f"NOT {either_way('list_has_all(org_markers_{a}, org_markers_{b})')}"
 
     # "Acme Foods" and "Acme Freight": short names that share much, though each has a word of its own.
@@ -208,7 +216,8 @@ def _organisation_name(rows: int) -> Comparison:
         "org_name",
         missing("org"),
         (
-            level("same", same("org"), 0.5, 200),
+            level("same in many places", f"{same('org')} AND org_is_widespread_l", 0.05, 0.5),
+            level("same", same("org"), 0.45, 200),
             Level("another of a series", markers_differ, 0.005, 0.01),
             level("acronym", either_way("org_initials_{a} = org_{b}"), 0.02, 4),
             level("typo", f"least(length(org_l), length(org_r)) >= 8 AND {within_edits('org', 1)}", 0.05, 20),
@@ -221,9 +230,10 @@ def _organisation_name(rows: int) -> Comparison:
             level("sibling", is_sibling, 0.02, 0.1),
             level("nearly all words", f"{cosine} >= 0.85", 0.12, 30),
             level("most words", f"{cosine} >= 0.7", 0.1, 10),
-            level("contained", f"greatest({left}, {right}) >= 0.95", 0.06, 1),
+            level("same institution", f"{same('org_institution')} AND {is_contained}", 0.02, 10),
+            level("contained", is_contained, 0.06, 1),
             level("many words", f"{cosine} >= 0.5", 0.05, 0.5),
-            level("some words", f"{cosine} >= 0.25 OR {alike('org', 0.9)}", 0.04, 0.03),
+            level("some words", f"{cosine} >= 0.25 OR {alike('org', 0.94)}", 0.04, 0.03),
             Level("common words", "ELSE", 0.03, 0.04),
         ),
     )

@@ -51,6 +51,7 @@ def _person_conflicts(scored: pl.DataFrame, levels: PairLevels, rows: int) -> li
     at = levels.at
     ids_agree = at("national_id", "same", "typo", "two typos") | at("tax_id", "same") | at("code", "same")
     ids_differ = (at("national_id", "differs") | at("tax_id", "differs")) & ~ids_agree
+    is_exact = pl.any_horizontal(at(meaning, "same") for meaning in (*ID_MEANINGS, "email"))
     unlike_given = at("given_name", "another name", "differs")
     given = _Trait(
         same=at("given_name", "same"),
@@ -69,8 +70,11 @@ def _person_conflicts(scored: pl.DataFrame, levels: PairLevels, rows: int) -> li
     housemates = scored.filter((at("family_name", "same") & same_home) | at("email", "same") | ids_agree)
     proven = scored.filter(at("national_id", "same"))
 
+    # Daniel and Daniela. Twins' ids may be issued in sequence, so only an equal id speaks for them.
+    similar_names = at("given_name", "similar name") & ~is_exact
     given_conflict, birth_conflict = unlike_given, birth.differs
     if _is_noise(housemates, given, [birth, own_ids]):
+        similar_names &= own_ids.differs
         given_conflict = given.differs & (birth.differs | ids_differ | at("email", "same", "differs"))
     if _is_noise(housemates, birth, [given, own_ids]):
         birth_conflict &= given.differs | ids_differ | at("birth_date", "a generation apart")
@@ -84,12 +88,7 @@ def _person_conflicts(scored: pl.DataFrame, levels: PairLevels, rows: int) -> li
     if birth_is_unreliable:
         birth_conflict &= ~ids_agree | both_differ
 
-    # Daniel and Daniela, or twins whose ids were issued in sequence.
-    similar_names = at("given_name", "similar name") & ~at("national_id", "same")
-    similar_names &= ids_differ | at("national_id", "typo", "two typos") | at("email", "differs", "alike")
-    is_exact = pl.any_horizontal(at(meaning, "same") for meaning in (*ID_MEANINGS, "email"))
     no_name_agrees = at("family_name", "differs") & (unlike_given | ~levels.known("given_name"))
-    # Twins can have ids one digit apart, so only an equal id speaks for a pair.
     same_id = at("national_id", "same")
     namesakes = housemates.filter(
         given.same, birth.same, levels.known("national_id") | levels.known("tax_id")
@@ -145,7 +144,7 @@ def _is_noise(housemates: pl.DataFrame, trait: _Trait, witnesses: Sequence[_Trai
 def _organisation_conflicts(scored: pl.DataFrame, levels: PairLevels, kind: str) -> list[Conflict]:
     at = levels.at
     same_name, same_code, same_tax_id = (
-        at("org_name", "same", "typo"),
+        at("org_name", "same", "same in many places", "typo"),
         at("code", "same"),
         at("tax_id", "same"),
     )

@@ -37,7 +37,7 @@ def match_records(
     """Cluster `records`, which hold `record_key`, `source` and the raw text of each field.
 
     A link that names an absent record is ignored. `model` is an earlier result's; it is used in place of
-    training if it covers these fields.
+    training if it covers these fields and the records have not more than doubled.
     """
     _check_columns(records, settings)
     # Everything later goes by position in this order, so the order of the input cannot matter.
@@ -49,9 +49,9 @@ def match_records(
     features = extract_features(records, settings)
     comparisons = derive_comparisons(features, settings.kind)
     warnings = list(features.warnings)
-    stored = reusable_model(model, settings.kind, comparisons) if model else None
+    stored = reusable_model(model, settings.kind, comparisons, rows) if model else None
     if model and not stored:
-        warnings.append("The stored model does not cover these fields, so a new one was trained.")
+        warnings.append("The fields changed or the data outgrew the stored model, so a new one was trained.")
     if rows > 1 and not comparisons:
         warnings.append("No field has a usable value in two records, so there was nothing to match on.")
 

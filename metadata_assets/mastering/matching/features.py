@@ -15,6 +15,7 @@ from metadata_assets.mastering.matching.settings import MatchSettings
 ID_MEANINGS = ("national_id", "tax_id", "code")
 _LARGEST_PRIVATE_DOMAIN = 30
 _DEFAULT_DATE_SHARE = 0.02
+_PLACES_OF_A_WIDESPREAD_NAME = 3
 _MOST_OWNERS_OF_A_POINT = 20
 
 
@@ -90,7 +91,7 @@ def extract_features(records: pl.DataFrame, settings: MatchSettings) -> Features
         folded.select(compact(pl.col(column))).to_series().alias(f"text_{number}")
         for number, column in enumerate(columns("text"))
     )
-    return Features(_with_private_domains(table), warnings)
+    return Features(_with_widespread_names(_with_private_domains(table)), warnings)
 
 
 def _as_is(text: pl.Expr) -> pl.Expr:
@@ -142,6 +143,20 @@ def _with_private_domains(table: pl.DataFrame) -> pl.DataFrame:
     domain = pl.col("email").str.extract("@(.*)")
     largest = min(_LARGEST_PRIVATE_DOMAIN, max(table.height // 20, 1))
     return table.with_columns(email_is_private=pl.col("email").n_unique().over(domain) <= largest)
+
+
+def _with_widespread_names(table: pl.DataFrame) -> pl.DataFrame:
+    """Mark the names of chains and of common places, which say little alone."""
+    if "org" not in table.columns:
+        return table
+    places_seen = [
+        pl.col("latitude").round(0) * 1000 + pl.col("longitude").round(0),
+        pl.col("city").str.head(3),
+    ]
+    if "house_number" in table.columns:
+        places_seen.append(pl.col("house_number"))
+    spread = pl.max_horizontal(place.drop_nulls().n_unique().over("org") for place in places_seen)
+    return table.with_columns(org_is_widespread=spread >= _PLACES_OF_A_WIDESPREAD_NAME)
 
 
 def _pool_alternatives(columns: list[pl.Series]) -> list[pl.Series]:

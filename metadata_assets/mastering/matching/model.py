@@ -7,6 +7,7 @@ from typing import Any
 from metadata_assets.mastering.matching.levels import Comparison
 
 _FORMAT = 1
+_MOST_GROWTH = 2
 
 Shares = dict[str, dict[str, float]]
 """Comparison name, then level label, to the share of pairs at that level."""
@@ -29,10 +30,12 @@ class Model:
         return {"format": _FORMAT, **asdict(self)}
 
 
-def reusable_model(stored: Mapping[str, Any], kind: str, comparisons: Sequence[Comparison]) -> Model | None:
-    """The stored model, if it has a weight for every level of these comparisons."""
-    if stored.get("format") != _FORMAT or stored.get("kind") != kind:
+def reusable_model(
+    stored: Mapping[str, Any], kind: str, comparisons: Sequence[Comparison], rows: int
+) -> Model | None:
+    """The stored model, if it has a weight for every level and the data has not outgrown it."""
+    if stored.get("format") != _FORMAT or stored.get("kind") != kind or rows > _MOST_GROWTH * stored["rows"]:
         return None
     model = Model(kind, stored["rows"], stored["matches_per_record"], stored["m"], stored["u"])
-    fits = all(set(model.m.get(comparison.name, ())) == set(comparison.labels) for comparison in comparisons)
+    fits = all(set(model.m.get(each.name, ())) == set(each.labels) for each in comparisons)
     return model if fits else None

@@ -5,7 +5,8 @@ import polars as pl
 from metadata_assets.mastering.matching.cleaning.text import compact, map_distinct
 from metadata_assets.mastering.matching.cleaning.vocabulary import ROLE_MAILBOXES
 
-_FILLER_NUMBER = "^(?:" + "|".join(f"{digit}{{5,}}" for digit in range(10)) + "|0+|0?123456789?0?|987654321)$"
+# Other made-up numbers, such as 123456789, give themselves away by being shared.
+_FILLER_NUMBER = "^(?:0+|9{4,})$"
 _MOST_OWNERS = 4
 
 
@@ -22,9 +23,9 @@ def identifier(folded: pl.Expr) -> pl.Expr:
 
 
 def code(folded: pl.Expr) -> pl.Expr:
-    """Like an id, but 11111 is a fair code, and 1.10 is not 11.0."""
+    """Like an id, but 1.10 is not 11.0."""
     value = compact(folded.str.replace_all(r"(\d)[./](\d)", "${1}point${2}"))
-    return pl.when(~value.str.contains("^(?:0+|9{4,})$")).then(value.str.strip_chars_start("0"))
+    return pl.when(~value.str.contains(_FILLER_NUMBER)).then(value.str.strip_chars_start("0"))
 
 
 def phones(folded: pl.Series) -> pl.Series:

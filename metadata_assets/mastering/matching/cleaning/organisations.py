@@ -5,7 +5,13 @@ Two such names agree when they share their rare words, whatever the order and th
 
 import polars as pl
 
-from metadata_assets.mastering.matching.cleaning.text import blank_to_null, respell, without, words
+from metadata_assets.mastering.matching.cleaning.text import (
+    blank_to_null,
+    commoner_neighbours,
+    respell,
+    without,
+    words,
+)
 from metadata_assets.mastering.matching.cleaning.vocabulary import (
     FILLER_WORDS,
     INSTITUTION_WORDS,
@@ -18,7 +24,7 @@ from metadata_assets.mastering.matching.cleaning.vocabulary import (
 
 _WORDS, _WORD = pl.col("words"), pl.col("word")
 _SHORTEST_WORD_TO_MEND = 5
-_LONGEST_WORD_TO_MEND = 20
+_MOST_USES_OF_A_TYPO = 2
 _LONGEST_NAME_WITH_MARKERS = 5
 # A few rows say little about rarity, so they count as part of a larger list.
 _UNSEEN_NAMES = 20
@@ -32,12 +38,12 @@ def organisation_names(folded: pl.Series, kind: str) -> pl.DataFrame:
     text = text.str.replace_all(rf",\s*({'|'.join(LEGAL_FORMS)})\b", " $1")
     texts = folded.to_frame("text").select(text)
     names = (
-        texts.select(words=_spelled(pl.col("text")))
+        texts.select(words=_spelled(pl.col("text")), org_institution=pl.lit(None, pl.String))
         if kind == "location"
         else _without_whereabouts(texts, kind)
     )
     telling = _telling(_WORDS)
-    names = names.select(
+    names = names.with_columns(
         words=pl.when(telling.list.len() > 0).then(telling).otherwise(_WORDS).list.unique(maintain_order=True)
     )
     is_marker = pl.element().str.contains(r"^\d+[a-z]?$") | pl.element().is_in(MARKER_WORDS)
@@ -84,7 +90,11 @@ def _without_whereabouts(texts: pl.DataFrame, kind: str) -> pl.DataFrame:
     parts = parts.with_columns(is_anchor=is_anchor)
     is_after_anchor = pl.col("is_anchor").cum_sum().over("row") > 0
     kept = parts.filter(~is_after_anchor | pl.col("is_institution") | pl.col("is_unit"))
-    return kept.group_by("row", maintain_order=True).agg(_WORDS.explode().drop_nulls()).drop("row")
+    return (
+        kept.group_by("row", maintain_order=True)
+        .agg(_WORDS.explode().drop_nulls(), org_institution=pl.col("name").filter("is_anchor").last())
+        .drop("row")
+    )
 
 
 def _weighted_words(names: pl.DataFrame) -> pl.DataFrame:
@@ -104,22 +114,6 @@ def _weighted_words(names: pl.DataFrame) -> pl.DataFrame:
 
 
 def _typos(uses: pl.Series) -> dict[str, str]:
-    """Each word's commonest neighbour one slip away, found by deleting a letter from both."""
-    length = _WORD.str.len_chars()
-    vocabulary = uses.value_counts().filter(
-        length.is_between(_SHORTEST_WORD_TO_MEND, _LONGEST_WORD_TO_MEND), ~_WORD.str.contains(r"\d")
-    )
-    cut = pl.col("cut")
-    variants = (
-        vocabulary.with_columns(cut=pl.int_ranges(1, length + 1))
-        .explode("cut")
-        .with_columns(variant=_WORD.str.head(cut) + _WORD.str.slice(cut + 1))
-        .sort("count", "word", descending=[True, False])
-        .with_columns(best=_WORD.first().over("variant"), best_count=pl.col("count").first().over("variant"))
-    )
-    mended = (
-        variants.filter(pl.col("best") != _WORD, pl.col("count") <= 2)
-        .sort("best_count", "best", descending=[True, False])
-        .unique("word", keep="first")
-    )
-    return dict(mended.select("word", "best").iter_rows())
+    long_words = uses.filter(uses.str.contains(f"^[a-z]{{{_SHORTEST_WORD_TO_MEND},}}$"))
+    rare = commoner_neighbours(long_words).filter(pl.col("count") <= _MOST_USES_OF_A_TYPO)
+    return dict(rare.select("word", "neighbour").iter_rows())

@@ -5,9 +5,17 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from metadata_assets.mastering.matching.cleaning.text import blank_to_null, joined, sound, without, words
+from metadata_assets.mastering.matching.cleaning.text import (
+    blank_to_null,
+    commoner_neighbours,
+    joined,
+    sound,
+    without,
+    words,
+)
 from metadata_assets.mastering.matching.cleaning.vocabulary import (
     GENERATIONS,
+    LOOK_ALIKE_NAMES,
     NICKNAME_GROUPS,
     SURNAME_PARTICLES,
     TITLES,
@@ -17,6 +25,7 @@ _GIVEN, _FAMILY = pl.col("given"), pl.col("family")
 _PARTICLE = rf"\b({'|'.join(SURNAME_PARTICLES)}) "
 _FAMILY_AT_END = rf"(?:^| )((?:(?:{'|'.join(SURNAME_PARTICLES)}) )*\S+)$"
 _SWAP_ODDS = 8
+_TYPO_RARITY = 5
 _FAMILIES_OF_A_REAL_NAME = 3
 
 
@@ -27,12 +36,11 @@ def person_names(
     names = _put_in_order(_split(texts.select("whole", "given", "family")))
     formal_names = _formal_names()
     return names.with_columns(
+        given_spelling=_plain_spelling(_GIVEN),
         given_sound=sound(_GIVEN),
         family_sound=sound(_FAMILY),
         given_roots=_GIVEN.replace_strict(formal_names, default=None, return_dtype=pl.List(pl.String)),
-        # A typo appears in one family; a real name is listed, or is used by several.
-        given_is_real=_GIVEN.is_in(list(formal_names))
-        | (_FAMILY.drop_nulls().str.head(2).n_unique().over(_GIVEN) >= _FAMILIES_OF_A_REAL_NAME),
+        given_is_real=_GIVEN.is_in([*formal_names, *LOOK_ALIKE_NAMES]) | _is_established(names["given"]),
         name_pair=pl.when(_GIVEN < _FAMILY).then(_GIVEN + " " + _FAMILY).otherwise(_FAMILY + " " + _GIVEN),
     )
 
@@ -91,6 +99,22 @@ def _put_in_order(names: pl.DataFrame) -> pl.DataFrame:
         given=pl.when(is_swapped).then(_FAMILY).otherwise(_GIVEN),
         family=pl.when(is_swapped).then(_GIVEN).otherwise(_FAMILY),
     )
+
+
+def _is_established(given_names: pl.Series) -> pl.Expr:
+    """Used by several families, and not merely a slip from a far commoner name."""
+    slips = commoner_neighbours(given_names).filter(
+        pl.col("neighbour_count") > _TYPO_RARITY * pl.col("count")
+    )
+    families = _FAMILY.drop_nulls().str.head(2).n_unique().over(_GIVEN)
+    return (families >= _FAMILIES_OF_A_REAL_NAME) & ~_GIVEN.is_in(slips["word"].implode())
+
+
+def _plain_spelling(name: pl.Expr) -> pl.Expr:
+    """One spelling for Marc and Mark, or Sara and Sarah. Vowels stay, as they tell Mario from Maria."""
+    doubled = {letter * 2: letter for letter in "bdfklmnprst"}
+    respelled = name.str.replace_many({"ph": "f", "c": "k", "z": "s", "y": "i"})
+    return respelled.str.replace_many(doubled).str.replace_all(r"\Bh", "")
 
 
 def _formal_names() -> dict[str, list[str]]:

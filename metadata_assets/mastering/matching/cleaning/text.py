@@ -5,13 +5,13 @@ from collections.abc import Callable, Mapping, Sequence
 import polars as pl
 from anyascii import anyascii
 
-# "Na", "Nan", "Nil" and "Null" are also names and country codes; `real_words` lets those through.
 _PLACEHOLDER = (
     r"(?i)^[\W_]*(?:n[./ ]?a|n/[dk]|nan|nat|nil|null|none|undefined|unknown|unk|unspecified|missing"
     r"|blank|empty|tb[acd]|xx+|not[ _-]?(?:available|applicable|known|provided|given|set|specified|stated)"
     r"|no[ _-]?(?:data|value|name|e-?mail|phone|address)|value!|ref!|redacted|withheld)?[\W_]*$|^\\N$"
 )
 _CAPITALISED_NAMES = ("Na", "Nan", "Nat", "Nil", "Blank")
+_LONGEST_WORD = 20
 
 
 def is_placeholder(column: pl.Expr) -> pl.Expr:
@@ -78,6 +78,35 @@ def sound(word: pl.Expr) -> pl.Expr:
     for digit, letters in enumerate(("bfpv", "cgjkqsxz", "dt", "l", "mn", "r")):
         classes = classes.str.replace_all(f"[{letters}]+", str(digit))
     return spelled.str.head(1).replace({"c": "k", "z": "s"}) + classes.str.replace_all("[aeiouy]", "")
+
+
+def commoner_neighbours(uses: pl.Series) -> pl.DataFrame:
+    """`word, count, neighbour, neighbour_count` for each word that is one slip from a commoner word.
+
+    Neighbours are found by deleting a letter from both, so no two words are ever compared.
+    """
+    word, cut = pl.col("word"), pl.col("cut")
+    variants = (
+        uses.drop_nulls()
+        .alias("word")
+        .value_counts()
+        .filter(word.str.len_chars() <= _LONGEST_WORD)
+        .with_columns(cut=pl.int_ranges(1, word.str.len_chars() + 1))
+        .explode("cut")
+        .with_columns(variant=word.str.head(cut) + word.str.slice(cut + 1))
+        .sort("count", "word", descending=[True, False])
+    )
+    return (
+        variants.select(
+            "word",
+            "count",
+            neighbour=word.first().over("variant"),
+            neighbour_count=pl.col("count").first().over("variant"),
+        )
+        .filter(pl.col("neighbour") != word)
+        .sort("neighbour_count", "neighbour", descending=[True, False])
+        .unique("word", keep="first")
+    )
 
 
 def spellings(table: str) -> dict[str, str]:
