@@ -13,7 +13,8 @@ from metadata_assets.mastering.matching.features import ID_MEANINGS, Features
 
 _PAIRS_PER_RECORD = 30
 _SMALLEST_BUDGET = 20_000
-_LARGEST_BUDGET = 10_000_000
+_GENEROUS_BUDGET = 1_500_000
+_PAIRS_PER_FURTHER_RECORD = 4
 # In a larger block each record meets only this many neighbours, so no block costs its size squared.
 _NEIGHBOURS = 50
 _RAREST_WORDS = 3
@@ -21,7 +22,9 @@ _MOST_REFUSED_KEYS = 5
 
 
 def pair_budget(rows: int) -> int:
-    return min(max(rows * _PAIRS_PER_RECORD, _SMALLEST_BUDGET), _LARGEST_BUDGET)
+    return max(
+        _SMALLEST_BUDGET, min(rows * _PAIRS_PER_RECORD, _GENEROUS_BUDGET + rows * _PAIRS_PER_FURTHER_RECORD)
+    )
 
 
 def candidate_pairs(features: Features) -> pl.DataFrame:

@@ -42,7 +42,7 @@ def derive_comparisons(features: Features, kind: str) -> list[Comparison]:
         "given": _given_name(),
         "family": _family_name(),
         "generation": _category("generation", m=0.99, u=0.5),
-        "org": _employer() if is_person and features.has("family") else _organisation_name(rows),
+        "org": _employer() if is_person and features.has("family") else _organisation_name(kind, rows),
         "birth_date": _birth_date(),
         "email": _email(),
         "phone": _phone(features.has("address")),
@@ -66,7 +66,13 @@ def _given_name() -> Comparison:
     is_elsewhere = either_way(
         "list_contains(name_words_{a}, given_{b}) OR jaro_winkler_similarity(given_{a}, family_{b}) >= 0.92"
     )
-    is_loosely_alike = f"{alike('given', 0.75)} OR {same('given_sound')} OR {within_edits('given', 2)} AND length(given_l) > 3"
+    is_loosely_alike = any_of(
+        [
+            alike("given", 0.75),
+            same("given_sound"),
+            f"least(length(given_l), length(given_r)) > 3 AND {within_edits('given', 2)}",
+        ]
+    )
     is_close = f"({alike('given', 0.88)} OR {within_edits('given', 1)})"
     both_real = "given_is_real_l AND given_is_real_r"
     is_nickname = any_of(
@@ -86,7 +92,7 @@ def _given_name() -> Comparison:
             Level("similar name", f"({is_close} OR {is_short_form}) AND {both_real}", 0.01, 0.002),
             Level("typo", is_close, 0.08, 0.001),
             Level("elsewhere in the name", is_elsewhere, 0.03, 0.002),
-            Level("loosely alike", f"({is_loosely_alike}) AND NOT ({both_real})", 0.02, 0.01),
+            Level("loosely alike", f"{is_loosely_alike} AND NOT ({both_real})", 0.02, 0.01),
             Level("another name", both_real, 0.005, 0.5),
             Level("differs", "ELSE", 0.015, 0.475),
         ),
@@ -193,18 +199,25 @@ def _identifier(name: str, meaning: str) -> Comparison:
     return Comparison(name, missing(name), (Level("same", same(name), 0.95, 1e-6), *typo, differs))
 
 
-def _organisation_name(rows: int) -> Comparison:
+def _organisation_name(kind: str, rows: int) -> Comparison:
     left = "shared_weight(org_words_l, org_weights_l, org_words_r)"
     right = "shared_weight(org_words_r, org_weights_r, org_words_l)"
     cosine = f"sqrt({left} * {right})"
     is_contained = f"greatest({left}, {right}) >= 0.95"
+    most_words = "greatest(len(org_words_l), len(org_words_r))"
+    # "Treasury" and "Treasury Operations" are two units, however common the word that tells them apart.
+    is_subunit = (
+        f"{most_words} <= 4 AND len(org_words_l) <> len(org_words_r) AND {is_contained}"
+        " AND org_institution_l IS NULL AND org_institution_r IS NULL"
+    )
+    one_is_marked = f"(org_markers_l IS NULL) <> (org_markers_r IS NULL) AND {most_words} <= 4"
     markers_differ = f"NOT {either_way('list_has_all(org_markers_{a}, org_markers_{b})')}"
 
     # "Acme Foods" and "Acme Freight": short names that share much, though each has a word of its own.
     is_sibling = (
-        f"CASE WHEN greatest(len(org_words_l), len(org_words_r)) <= 5 AND {cosine} >= 0.25 THEN least("
-        "own_weight(org_words_l, org_weights_l, org_words_r), own_weight(org_words_r, org_weights_r, org_words_l)"
-        ") > 0 ELSE false END"
+        f"CASE WHEN {most_words} <= 5 AND {cosine} >= 0.25 THEN"
+        " own_weight(org_words_l, org_weights_l, org_words_r) > 0"
+        " AND own_weight(org_words_r, org_weights_r, org_words_l) > 0 ELSE false END"
     )
 
     def level(label: str, sql: str, m: float, odds: float) -> Level:
@@ -219,6 +232,12 @@ def _organisation_name(rows: int) -> Comparison:
             level("same in many places", f"{same('org')} AND org_is_widespread_l", 0.05, 0.5),
             level("same", same("org"), 0.45, 200),
             Level("another of a series", markers_differ, 0.005, 0.01),
+            level(
+                "first of a series",
+                f"CASE WHEN {one_is_marked} THEN {is_contained} ELSE false END",
+                0.01,
+                0.3,
+            ),
             level("acronym", either_way("org_initials_{a} = org_{b}"), 0.02, 4),
             level("typo", f"least(length(org_l), length(org_r)) >= 8 AND {within_edits('org', 1)}", 0.05, 20),
             Level(
@@ -228,6 +247,7 @@ def _organisation_name(rows: int) -> Comparison:
                 0.95,
             ),
             level("sibling", is_sibling, 0.02, 0.1),
+            *([level("subunit", is_subunit, 0.04, 0.5)] if kind == "org_unit" else []),
             level("nearly all words", f"{cosine} >= 0.85", 0.12, 30),
             level("most words", f"{cosine} >= 0.7", 0.1, 10),
             level("same institution", f"{same('org_institution')} AND {is_contained}", 0.02, 10),

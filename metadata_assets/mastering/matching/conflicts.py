@@ -14,7 +14,6 @@ from metadata_assets.mastering.matching.levels import PairLevels
 
 # With fewer records than this, a name that only one family uses may still be a real name.
 _ROWS_TO_KNOW_REAL_NAMES = 500
-# When more of the pairs with one name have different ids, each source has its own, and a difference says little.
 _UNRELIABLE_ID_SHARE = 0.8
 _FEWEST_PAIRS_TO_SHOW_NOISE = 20
 _FEWEST_PAIRS_TO_SHOW_OWN_IDS = 3
@@ -41,7 +40,7 @@ class _Trait:
 
 
 def plain_conflicts(scored: pl.DataFrame, kind: str, rows: int) -> list[Conflict]:
-    levels = PairLevels(scored.columns)
+    levels = PairLevels(scored)
     if kind == "person":
         return _person_conflicts(scored, levels, rows)
     return _organisation_conflicts(scored, levels, kind)
@@ -49,10 +48,14 @@ def plain_conflicts(scored: pl.DataFrame, kind: str, rows: int) -> list[Conflict
 
 def _person_conflicts(scored: pl.DataFrame, levels: PairLevels, rows: int) -> list[Conflict]:
     at = levels.at
-    ids_agree = at("national_id", "same", "typo", "two typos") | at("tax_id", "same") | at("code", "same")
-    ids_differ = (at("national_id", "differs") | at("tax_id", "differs")) & ~ids_agree
     is_exact = pl.any_horizontal(at(meaning, "same") for meaning in (*ID_MEANINGS, "email"))
     unlike_given = at("given_name", "another name", "differs")
+    same_id, near_id = at("national_id", "same"), at("national_id", "typo", "two typos")
+    # Where a family's ids are issued in sequence, a near miss is a relative and not a typo.
+    other_person = unlike_given | at("birth_date", "a generation apart")
+    is_sequential = _has_excess(scored.filter(at("family_name", "same")), other_person, near_id, same_id)
+    ids_agree = same_id | at("tax_id", "same") | at("code", "same") | near_id & (not is_sequential)
+    ids_differ = (at("national_id", "differs") | at("tax_id", "differs") | near_id) & ~ids_agree
     given = _Trait(
         same=at("given_name", "same"),
         slipped=at("given_name", "nickname", "typo", "elsewhere in the name", "loosely alike"),
@@ -68,12 +71,17 @@ def _person_conflicts(scored: pl.DataFrame, levels: PairLevels, rows: int) -> li
     )
     same_home = at("address", "same") | at("postcode", "same", "implied") | at("phone", "same")
     housemates = scored.filter((at("family_name", "same") & same_home) | at("email", "same") | ids_agree)
-    proven = scored.filter(at("national_id", "same"))
+    proven = scored.filter(same_id)
 
-    # Daniel and Daniela. Twins' ids may be issued in sequence, so only an equal id speaks for them.
+    # Daniel and Daniela.
     similar_names = at("given_name", "similar name") & ~is_exact
     given_conflict, birth_conflict = unlike_given, birth.differs
+    # Namesakes at one address, with nothing personal to show that one of them changed name.
+    family_conflict = at("family_name", "differs") & ~(
+        birth.same | birth.slipped | own_ids.same | own_ids.slipped
+    )
     if _is_noise(housemates, given, [birth, own_ids]):
+        family_conflict = pl.lit(False)
         similar_names &= own_ids.differs
         given_conflict = given.differs & (birth.differs | ids_differ | at("email", "same", "differs"))
     if _is_noise(housemates, birth, [given, own_ids]):
@@ -89,7 +97,8 @@ def _person_conflicts(scored: pl.DataFrame, levels: PairLevels, rows: int) -> li
         birth_conflict &= ~ids_agree | both_differ
 
     no_name_agrees = at("family_name", "differs") & (unlike_given | ~levels.known("given_name"))
-    same_id = at("national_id", "same")
+    is_vouched_for = birth.same & (ids_agree | ~unlike_given)
+    family_conflict |= is_exact & no_name_agrees & ~given_conflict & ~is_vouched_for
     namesakes = housemates.filter(
         given.same, birth.same, levels.known("national_id") | levels.known("tax_id")
     )
@@ -98,11 +107,7 @@ def _person_conflicts(scored: pl.DataFrame, levels: PairLevels, rows: int) -> li
             "given names differ", given_conflict | similar_names, at("given_name", "same", "typo") | same_id
         ),
         Conflict("birth dates differ", birth_conflict, at("birth_date", "same", "typo") | same_id),
-        Conflict(
-            "names differ",
-            is_exact & no_name_agrees & ~given_conflict & ~(birth.same & (ids_agree | ~unlike_given)),
-            at("family_name", "same", "typo") | birth.same & same_id,
-        ),
+        Conflict("names differ", family_conflict, at("family_name", "same", "typo") | birth.same & same_id),
         Conflict("generations differ", at("generation", "differs"), at("generation", "same")),
         Conflict("ids differ", ids_differ & (not _is_common(namesakes, ids_differ)), ids_agree),
     ]
@@ -133,27 +138,29 @@ def _is_noise(housemates: pl.DataFrame, trait: _Trait, witnesses: Sequence[_Trai
     if witnessed.filter(trait.slipped | trait.differs).height < _FEWEST_PAIRS_TO_SHOW_NOISE:
         return False
     another_differs = pl.any_horizontal(witness.differs for witness in witnesses)
+    return not _has_excess(witnessed, another_differs, trait.differs, trait.same)
+
+
+def _has_excess(pairs: pl.DataFrame, sign: pl.Expr, group: pl.Expr, baseline: pl.Expr) -> bool:
+    """Whether `sign` is clearly commoner in one group of pairs than in the baseline."""
 
     def share(condition: pl.Expr) -> float:
-        pairs = witnessed.filter(condition)
-        return pairs.filter(another_differs).height / max(pairs.height, 1)
+        among = pairs.filter(condition)
+        return among.filter(sign).height / max(among.height, 1)
 
-    return share(trait.differs) - share(trait.same) < _MOST_EXCESS_DIFFERENCE
+    return share(group) - share(baseline) >= _MOST_EXCESS_DIFFERENCE
 
 
 def _organisation_conflicts(scored: pl.DataFrame, levels: PairLevels, kind: str) -> list[Conflict]:
     at = levels.at
-    same_name, same_code, same_tax_id = (
-        at("org_name", "same", "same in many places", "typo"),
-        at("code", "same"),
-        at("tax_id", "same"),
-    )
+    same_name = at("org_name", "same", "same in many places", "typo")
+    same_code, same_tax_id = at("code", "same"), at("tax_id", "same")
 
     def shared_id_differs(meaning: str) -> pl.Expr:
         shared = [
             name for name in levels.named(meaning) if _is_shared_by_sources(scored.filter(same_name)[name])
         ]
-        return PairLevels(shared).at(meaning, "differs") & ~at(meaning, "same")
+        return PairLevels(scored.select(shared)).at(meaning, "differs") & ~at(meaning, "same")
 
     # A company's units and sites all carry its tax id, so it settles a doubt only between vendors.
     same_company = same_tax_id if kind == "vendor" else pl.lit(False)

@@ -8,15 +8,14 @@ import polars as pl
 from metadata_assets.mastering.matching.cleaning import identifiers, places
 from metadata_assets.mastering.matching.cleaning.dates import birth_dates
 from metadata_assets.mastering.matching.cleaning.organisations import organisation_names
-from metadata_assets.mastering.matching.cleaning.people import person_names
+from metadata_assets.mastering.matching.cleaning.people import mark_family_first, person_names
+from metadata_assets.mastering.matching.cleaning.sharing import Owners, find_owners, without_defaults
 from metadata_assets.mastering.matching.cleaning.text import compact, first_filled, fold, joined
 from metadata_assets.mastering.matching.settings import MatchSettings
 
 ID_MEANINGS = ("national_id", "tax_id", "code")
 _LARGEST_PRIVATE_DOMAIN = 30
-_DEFAULT_DATE_SHARE = 0.02
 _PLACES_OF_A_WIDESPREAD_NAME = 3
-_MOST_OWNERS_OF_A_POINT = 20
 
 
 @dataclass(frozen=True)
@@ -35,10 +34,14 @@ class Features:
 
 
 def extract_features(records: pl.DataFrame, settings: MatchSettings) -> Features:
+    is_person = settings.kind == "person"
+    raw = {column: records[column] for column in settings.fields}
+    if is_person:
+        raw |= {column: mark_family_first(raw[column]) for column in settings.columns("name")}
     aliases = {column: f"field_{number}" for number, column in enumerate(settings.fields)}
     folded = pl.DataFrame(
         {"id": pl.int_range(records.height, dtype=pl.Int32, eager=True)}
-        | {alias: fold(records[column]) for column, alias in aliases.items()}
+        | {alias: fold(raw[column]) for column, alias in aliases.items()}
     )
 
     def columns(*meanings: str) -> list[str]:
@@ -58,7 +61,6 @@ def extract_features(records: pl.DataFrame, settings: MatchSettings) -> Features
         postcode=first("postcode", places.postcode),
         **places.coordinates(first("latitude", _as_is), first("longitude", _as_is)),
     )
-    is_person = settings.kind == "person"
     whole_names = columns("name") if is_person else []
     if whole_names or columns("given_name", "family_name"):
         given, family = columns("given_name"), columns("family_name")
@@ -77,8 +79,8 @@ def extract_features(records: pl.DataFrame, settings: MatchSettings) -> Features
         warnings += doubts
     table = table.with_columns(birth_date=first_filled(dates))
 
-    owners = _owners(table, folded, is_person)
-    table = _without_defaults(table, owners)
+    owners = find_owners(table, folded, settings.kind)
+    table = without_defaults(table, owners, settings.kind)
     emails = [folded.select(identifiers.email(pl.col(column))).to_series() for column in columns("email")]
     table = _with_contacts(table, "email", emails, owners)
     table = _with_contacts(table, "phone", [identifiers.phones(folded[c]) for c in columns("phone")], owners)
@@ -86,7 +88,7 @@ def extract_features(records: pl.DataFrame, settings: MatchSettings) -> Features
         clean = identifiers.code if meaning == "code" else identifiers.identifier
         cleaned = [folded.select(clean(pl.col(column))).to_series() for column in columns(meaning)]
         for number, values in enumerate(_pool_alternatives(cleaned)):
-            table = table.with_columns(_unshared(values, owners).alias(f"{meaning}_{number}"))
+            table = table.with_columns(owners.unshared(values)[0].alias(f"{meaning}_{number}"))
     table = table.with_columns(
         folded.select(compact(pl.col(column))).to_series().alias(f"text_{number}")
         for number, column in enumerate(columns("text"))
@@ -98,42 +100,11 @@ def _as_is(text: pl.Expr) -> pl.Expr:
     return text
 
 
-def _owners(table: pl.DataFrame, folded: pl.DataFrame, is_person: bool) -> pl.Series:
-    """A rough identity for each record, coarse enough that typos seldom make a new one."""
-    if is_person and "given" in table.columns:
-        initials = pl.concat_list(pl.col("given", "family").str.head(1)).list.drop_nulls().list.sort()
-        return table.select(initials.list.join("").replace("", None)).to_series()
-    if "org" in table.columns:
-        return table["org_words"].list.first()
-    return folded.with_columns(owner=joined(folded.columns[1:]))["owner"]
-
-
-def _unshared(values: pl.Series, owners: pl.Series) -> pl.Series:
-    return values.replace(identifiers.over_shared(values, owners), None)
-
-
-def _without_defaults(table: pl.DataFrame, owners: pl.Series) -> pl.DataFrame:
-    """Drop a birth date or a point on the map that a system filled in for many records."""
-    date = pl.col("birth_date")
-    is_default_date = date.is_in(identifiers.over_shared(table["birth_date"], owners).implode()) & (
-        pl.len().over(date) > _DEFAULT_DATE_SHARE * table.height
-    )
-    points = table["latitude"].cast(pl.String) + "," + table["longitude"].cast(pl.String)
-    shared_points = identifiers.over_shared(points, owners, most_owners=_MOST_OWNERS_OF_A_POINT)
-    return table.with_columns(
-        pl.when(~is_default_date).then(date),
-        pl.when(~points.is_in(shared_points.implode())).then(pl.col("latitude", "longitude")),
-    )
-
-
-def _with_contacts(
-    table: pl.DataFrame, name: str, columns: list[pl.Series], owners: pl.Series
-) -> pl.DataFrame:
+def _with_contacts(table: pl.DataFrame, name: str, columns: list[pl.Series], owners: Owners) -> pl.DataFrame:
     """Add the first value as `name` and all as `name`s: one source's home phone is another's mobile."""
     if not columns:
         return table
-    shared = identifiers.over_shared(pl.concat(columns), pl.concat([owners] * len(columns)))
-    values = pl.concat_list([pl.lit(column.replace(shared, None)) for column in columns]).list.drop_nulls()
+    values = pl.concat_list([pl.lit(column) for column in owners.unshared(*columns)]).list.drop_nulls()
     return table.with_columns(values.list.first().alias(name), values.alias(f"{name}s"))
 
 

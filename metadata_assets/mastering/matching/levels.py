@@ -1,6 +1,5 @@
 """The shape of a comparison: ordered levels of agreement, each with what is believed before training."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import polars as pl
@@ -38,14 +37,21 @@ class Comparison:
 class PairLevels:
     """Conditions on scored pairs that are simply false where the data has no such comparison."""
 
-    def __init__(self, names: Sequence[str]) -> None:
-        self._names = names
+    def __init__(self, scored: pl.DataFrame) -> None:
+        self._labels = {
+            name: set(dtype.categories) for name, dtype in scored.schema.items() if isinstance(dtype, pl.Enum)
+        }
 
     def named(self, meaning: str) -> list[str]:
-        return [name for name in self._names if meaning in (name, name.rpartition("_")[0])]
+        return [name for name in self._labels if meaning in (name, name.rpartition("_")[0])]
 
     def at(self, meaning: str, *labels: str) -> pl.Expr:
-        tests = (pl.col(name).cast(pl.String).is_in(labels).fill_null(False) for name in self.named(meaning))
+        tests = (
+            pl.col(name).eq_missing(label)
+            for name in self.named(meaning)
+            for label in labels
+            if label in self._labels[name]
+        )
         return pl.any_horizontal(pl.lit(False), *tests)
 
     def known(self, meaning: str) -> pl.Expr:

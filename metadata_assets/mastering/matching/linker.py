@@ -16,6 +16,8 @@ if TYPE_CHECKING:
 
 # Value frequencies are blended with the prior as if it came from this many more records.
 _PRIOR_RECORDS = 500
+# Splink keeps both records beside each pair, so pairs are scored in batches to bound memory.
+_BATCH_PAIRS = 500_000
 
 
 class PairScorer:
@@ -40,21 +42,26 @@ class PairScorer:
                         _frequencies(self._table, level.frequency_of, level.u).to_arrow()
                     )
                     linker.table_management.register_term_frequency_lookup(lookup, level.frequency_of)
-        blocked = pairs.select(match_key=pl.lit(0), join_key_l="id_l", join_key_r="id_r")
-        linker.table_management.register_blocked_pairs_for_predict(database.register(blocked.to_arrow()))
-        predictions = linker.inference.predict(warning_mode="never")
         gammas = ", ".join(f"gamma_{comparison.name}" for comparison in self._comparisons)
-        scored: pl.DataFrame = self._connection.sql(
-            f"SELECT id_l, id_r, match_weight, match_probability, {gammas} FROM {predictions.physical_name}"
-        ).pl()
-        predictions.drop_table_from_database_and_remove_from_cache()
-        return scored.select(
-            "id_l",
-            "id_r",
-            *map(_label, self._comparisons),
-            bits=pl.col("match_weight").round(6),
-            score=pl.col("match_probability").round(6),
-        )
+        blocked = pairs.select(match_key=pl.lit(0), join_key_l="id_l", join_key_r="id_r")
+        batches: list[pl.DataFrame] = []
+        for start in range(0, max(pairs.height, 1), _BATCH_PAIRS):
+            batch = database.register(blocked.slice(start, _BATCH_PAIRS).to_arrow())
+            linker.table_management.register_blocked_pairs_for_predict(batch)
+            predictions = linker.inference.predict(warning_mode="never")
+            columns = f"id_l, id_r, match_weight, match_probability, {gammas}"
+            scored = self._connection.table(predictions.physical_name).project(columns).pl()
+            predictions.drop_table_from_database_and_remove_from_cache()
+            batches.append(
+                scored.select(
+                    "id_l",
+                    "id_r",
+                    *map(_label, self._comparisons),
+                    bits=pl.col("match_weight").round(6),
+                    score=pl.col("match_probability").round(6),
+                )
+            )
+        return pl.concat(batches)
 
 
 @contextmanager

@@ -13,7 +13,7 @@ def decide(scored: pl.DataFrame, settings: MatchSettings, rows: int) -> pl.DataF
 
     `votes` has a field for each possible conflict: 1 if it holds, -1 if the pair refutes it, else 0.
     """
-    levels = PairLevels(scored.columns)
+    levels = PairLevels(scored)
     conflicts = plain_conflicts(scored, settings.kind, rows)
     judged = scored.with_columns(
         exact=pl.coalesce(

@@ -81,10 +81,9 @@ def _estimate(
     m, u = {}, {}
     for level in comparison.levels:
         if level.echoes:
-            m[level.label], u[level.label] = (
-                0.5 * 2 ** min(level.max_bits or 0, 0),
-                0.5 / 2 ** max(level.max_bits or 0, 0),
-            )
+            # Only the ratio matters, and both must be probabilities.
+            factor = 2 ** (level.max_bits or 0)
+            m[level.label], u[level.label] = _rounded(factor / (1 + factor)), _rounded(1 / (1 + factor))
             continue
         share = (matches.get(level.label, 0) + strength * level.m) / (all_matches + strength)
         chance = (others.get(level.label, 0) + _PRIOR_SIGHTINGS) / (all_others + _PRIOR_SIGHTINGS / level.u)

@@ -120,6 +120,23 @@ person:
     right: {name: John Smith Jr}
     expect: review
     reason: generations differ
+  - title: flatmates with one given name
+    left: {name: John Smith, address: 4 Elm St, postcode: LS1 4AB}
+    right: {name: John Okafor}
+    expect: review
+    reason: names differ
+  - title: a new family name, with a birth date to vouch for it
+    left: {name: Ann Lee, address: 4 Elm St, birth_date: 1956-10-24}
+    right: {name: Ann Okafor}
+    expect: merge
+  - title: two spellings of one given name
+    left: {name: Marc Rossi, birth_date: 1999-05-17}
+    right: {name: Mark Rossi}
+    expect: merge
+  - title: parent and child with one birthday
+    left: {name: John Smith, birth_date: 1950-03-04, address: 4 Elm St}
+    right: {birth_date: 1981-03-04}
+    expect: review
   - title: spouses need no review
     left: {name: John Smith, birth_date: 1950-03-04, address: 4 Elm St, phone: 020 7946 0321}
     right: {name: Mary Smith, birth_date: 1953-11-23}
@@ -169,6 +186,10 @@ vendor:
     left: {org_name: Acme Foods, address: 4 Elm St, phone: 020 7946 0321}
     right: {org_name: Acme Freight}
     expect: review
+  - title: a number is not a typo
+    left: {org_name: Harlow Growth Fund}
+    right: {org_name: Harlow Growth Fund II}
+    expect: not merge
   - title: strangers in one building
     left: {org_name: Acme Foods, address: 4 Elm St, postcode: LS1 4AB}
     right: {org_name: Zenith Freight}

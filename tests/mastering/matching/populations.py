@@ -64,7 +64,9 @@ class Generator(random.Random):
         return Population(table.drop("cluster"), settings, table.select("record_key", "cluster"))
 
 
-def households(count, *, relatives=("spouse", "twins", "namesake child"), typos=0.05, seed=1):
+def households(
+    count, *, relatives=("spouse", "twins", "namesake child"), typos=0.05, ids_in_sequence=False, seed=1
+):
     """Relatives share a family name, an address, a phone and sometimes an inbox."""
     rng = Generator(seed)
     given_name = rng.skewed(rng.sample(NICKNAME_GROUPS, len(NICKNAME_GROUPS)))
@@ -93,7 +95,7 @@ def households(count, *, relatives=("spouse", "twins", "namesake child"), typos=
         inbox = rng.sometimes(f"{family}{home}@home.example", 0.2)
         for number, (names, birthday) in enumerate(members):
             email = inbox or f"{names[0]}.{family}{rng.randint(1, 99)}@{rng.choice('abc')}mail.example"
-            national_id = rng.digits(9)
+            national_id = f"{phone[:8]}{number}" if ids_in_sequence else rng.digits(9)
             for source in rng.sources():
                 given = rng.choice(names) if rng.random() < 0.1 else names[0]
                 has_moved = rng.random() < 0.08
@@ -134,6 +136,20 @@ def places(count, *, seed=1):
             point = ["0", "0"] if rng.random() < 0.03 else point
             rows.append((str(place), source, rng.typo(rng.shorten(written), 0.1), *point))
     return rng.population("location", ["org_name", "latitude", "longitude"], rows)
+
+
+def org_units(*, seed=1):
+    """A few words in many combinations, so most names contain another."""
+    rng = Generator(seed)
+    rows = []
+    for function in [*TRADES, "Treasury", "Payroll", "Audit", "Security", "Marketing", "Research"]:
+        for ending in rng.sample(["", " Operations", " Europe", " Asia", " Planning", " 1", " 2"], 5):
+            for source in rng.sources():
+                name = rng.choice(["{}", "{} Dept.", "Department of {}"]).format(
+                    rng.shorten(function + ending)
+                )
+                rows.append((function + ending, source, name))
+    return rng.population("org_unit", ["org_name"], rows)
 
 
 def companies(count, *, seed=1):

@@ -1,8 +1,17 @@
 """Birth dates as YYYYMMDD text. An impossible date is kept, because it is usually one typo from the truth."""
 
+from datetime import date
+
 import polars as pl
 
-_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+from metadata_assets.mastering.matching.cleaning.text import spellings
+
+# How month names begin in English, German, French, Spanish, Italian, Portuguese and Dutch.
+_MONTHS = spellings(
+    """1 jan ene gen; 2 feb fev; 3 mar maa mrz; 4 apr avr abr; 5 may mai mag mei; 6 jun juin giu;
+    7 jul juil lug; 8 aug aou ago; 9 sep set; 10 oct okt ott out; 11 nov; 12 dec dez dic"""
+)
+_SPREADSHEET_EPOCH = date(1899, 12, 30)
 _STAND_INS = ("19000101", "18991230", "18991231", "00010101", "99991231", "00000000", "99999999", "17530101")
 # Fixed, so that a result never depends on the day it was computed.
 _LAST_SHORT_YEAR_OF_2000S = 29
@@ -43,7 +52,8 @@ def _read_parts(dates: pl.DataFrame) -> pl.DataFrame:
     numbers = bare.str.extract_all(r"\d+")
     starts_with_year = numbers.list.first().str.len_chars() == 4
     one, two = numbers.list.get(0, null_on_oob=True), numbers.list.get(1, null_on_oob=True)
-    month_number = month_name.replace({name: str(number) for number, name in enumerate(_MONTHS, 1)})
+    month_number = month_name.replace(_MONTHS)
+    serial_day = bare.str.extract(r"^(\d{5})$").cast(pl.Int32)
     spaced = (
         pl.when(month_name.is_not_null())
         .then(
@@ -57,6 +67,8 @@ def _read_parts(dates: pl.DataFrame) -> pl.DataFrame:
         .then(bare.str.replace(r"(....)(..)(..)", "$1-$2-$3"))
         .when(bare.str.contains(r"^\d{4}$"))
         .then(bare + "-01-01")
+        .when(serial_day.is_not_null())
+        .then((pl.lit(_SPREADSHEET_EPOCH) + pl.duration(days=serial_day)).cast(pl.String))
         .otherwise(bare)
     )
     dates = dates.with_columns(spaced=spaced)

@@ -1,4 +1,4 @@
-"""E-mail addresses, phones and ids: values that point at one thing, unless many things share them."""
+"""E-mail addresses, phones and ids: values that should point at one thing."""
 
 import polars as pl
 
@@ -7,7 +7,6 @@ from metadata_assets.mastering.matching.cleaning.vocabulary import ROLE_MAILBOXE
 
 # Other made-up numbers, such as 123456789, give themselves away by being shared.
 _FILLER_NUMBER = "^(?:0+|9{4,})$"
-_MOST_OWNERS = 4
 
 
 def email(folded: pl.Expr) -> pl.Expr:
@@ -51,19 +50,3 @@ def _national_number(international: str) -> str:
         if digits and int(digits[:length]) in COUNTRY_CODE_TO_REGION_CODE:
             return digits[length:]
     return digits
-
-
-def over_shared(values: pl.Series, owners: pl.Series, *, most_owners: int = _MOST_OWNERS) -> pl.Series:
-    """Values that many owners use and no owner dominates: a switchboard, a shared inbox, a default."""
-    return (
-        pl.DataFrame({"value": values, "owner": owners})
-        .drop_nulls()
-        .group_by("value", "owner")
-        .len()
-        .group_by("value")
-        .agg(owners=pl.len(), top_share=pl.col("len").max() / pl.col("len").sum())
-        .filter(
-            pl.col("owners") > most_owners, (pl.col("top_share") < 0.5) | (pl.col("owners") > 3 * most_owners)
-        )
-        .get_column("value")
-    )

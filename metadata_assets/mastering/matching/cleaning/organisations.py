@@ -72,7 +72,7 @@ def _telling(tokens: pl.Expr) -> pl.Expr:
 def _without_whereabouts(texts: pl.DataFrame, kind: str) -> pl.DataFrame:
     """The words of "Acme Inc., Springfield, USA" up to the institution, and any unit named after it.
 
-    "Sales, Berlin" names no institution and stays whole. So do the units of the company that the list is about.
+    "Sales, Berlin" names no institution and stays whole. So do the units of the list's own company.
     """
 
     def mentions(listed: tuple[str, ...]) -> pl.Expr:

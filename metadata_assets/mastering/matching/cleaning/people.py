@@ -29,6 +29,11 @@ _TYPO_RARITY = 5
 _FAMILIES_OF_A_REAL_NAME = 3
 
 
+def mark_family_first(raw: pl.Series) -> pl.Series:
+    """Chinese and Korean names start with the family and have no space, which transliteration would hide."""
+    return raw.cast(pl.String).str.replace(r"^([\p{Han}\p{Hangul}])([\p{Han}\p{Hangul}]{1,2})$", "$1, $2")
+
+
 def person_names(
     folded: pl.DataFrame, *, whole: Sequence[str], given: Sequence[str], family: Sequence[str]
 ) -> pl.DataFrame:
@@ -49,13 +54,14 @@ def _split(texts: pl.DataFrame) -> pl.DataFrame:
     every_word = words(pl.concat_str(pl.all(), separator=" ", ignore_nulls=True))
     whole = pl.col("whole").str.replace(rf",\s*({'|'.join([*GENERATIONS, *TITLES])})\b\.?", " ")
     family_first = whole.str.extract_groups(r"^([^,]+),(.*\w.*)$")
+    after_title = whole.str.extract(r"^(?:mr|mrs|ms|miss|mx|dr|prof|herr|frau)\.? +(\S+)$")
     parts = texts.select(
         generation=every_word.list.slice(1)
         .list.eval(pl.element().replace_strict(GENERATIONS, default=None).drop_nulls())
         .list.first(),
         given=_name_words(pl.coalesce(_GIVEN, family_first.struct[1])),
-        family=_name_words(pl.coalesce(_FAMILY, family_first.struct[0])),
-        whole=_name_words(whole),
+        family=_name_words(pl.coalesce(_FAMILY, family_first.struct[0], after_title)),
+        whole=_name_words(pl.when(after_title.is_null()).then(whole)),
     )
     whole = pl.col("whole")
     has_several_words = whole.str.contains(" ")
@@ -78,8 +84,9 @@ def _split(texts: pl.DataFrame) -> pl.DataFrame:
 
 
 def _name_words(text: pl.Expr) -> pl.Expr:
-    tokens = text.str.replace_all("['`]", "").str.extract_all("[a-z0-9]+(?:-[a-z0-9]+)*")
-    return blank_to_null(without(tokens, [*TITLES, *GENERATIONS]).list.join(" "))
+    suffix = rf"([\s,])(?:{'|'.join(GENERATIONS)})\b"
+    bare = text.str.replace_all("['`]", "").str.replace_all(suffix, "$1")
+    return blank_to_null(without(bare.str.extract_all("[a-z0-9]+(?:-[a-z0-9]+)*"), TITLES).list.join(" "))
 
 
 def _put_in_order(names: pl.DataFrame) -> pl.DataFrame:

@@ -72,17 +72,17 @@ COUNTRIES = spellings(
 
 # Given names that lie one or two letters from another name, so the difference need not be a typo.
 LOOK_ALIKE_NAMES = _listed(
-    """adrian adriana aiden alan alana alberto alberta alessandro alessandra alicia amelia amy ana andre andrea
-    andreas angel angelo antonia aria ava brandon brenda brendan brian briana bruno bruna caden camila carl
-    carla carlo carlos cara clara claire claude claudia claudio dana daniela dario daria dean denis denise
-    don donna dylan eli elias elena elisa emil emilia emilio emma eric erica erin ethan eva evan eve fernando
-    fernanda francesco francesca gabriela gary georgia georgina hayden ian jaden jan jana jane jason jayden
-    jean jesse joan joel juan juana judy julia julian juliana julie julio june justin justine kara karen karl
-    karla kayla kyla kyle lara laura lauren lea leah leon leona lila lily lola lucas lucia lucy luis luisa
-    luke marc marcia marco marcus maria marian marie marina mario marion mark marta martha martina mason maya
-    mia mila milo nina noel noelle nora paul paula pauline paulo petra ramon ramona renata renato rene renee
-    roberta roberto rosa rose ryan sean silvia silvio simon simona simone sofia sophia sophie stefan stefania
-    tara tina tyler valentin valentina yasmin zara"""
+    """adrian adriana aiden alan alana alberto alberta alessandro alessandra alicia amelia amy ana andre
+    andrea andreas angel angelo antonia aria ava brandon brenda brendan brian briana bruno bruna caden
+    camila carl carla carlo carlos cara clara claire claude claudia claudio dana daniela dario daria dean
+    denis denise don donna dylan eli elias elena elisa emil emilia emilio emma eric erica erin ethan eva
+    evan eve fernando fernanda francesco francesca gabriela gary georgia georgina hayden ian jaden jan jana
+    jane jason jayden jean jesse joan joel juan juana judy julia julian juliana julie julio june justin
+    justine kara karen karl karla kayla kyla kyle lara laura lauren lea leah leon leona lila lily lola lucas
+    lucia lucy luis luisa luke marc marcia marco marcus maria marian marie marina mario marion mark marta
+    martha martina mason maya mia mila milo nina noel noelle nora paul paula pauline paulo petra ramon
+    ramona renata renato rene renee roberta roberto rosa rose ryan sean silvia silvio simon simona simone
+    sofia sophia sophie stefan stefania tara tina tyler valentin valentina yasmin zara"""
 )
 
 # Each group is a formal name and its familiar forms. A form may stand in several groups.
