@@ -1,0 +1,1 @@
+"""`assay.yaml` and the folders of a workspace."""

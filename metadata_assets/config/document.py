@@ -1,0 +1,93 @@
+"""YAML read with the line of every key.
+
+Scalars stay text. Plain YAML would turn the column names `no`, `on` and `007` into a boolean or a
+number; here the model converts only where it wants one.
+"""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import yaml
+
+from metadata_assets.errors import InputError
+
+Place = tuple[str | int, ...]
+_MERGE_TAG = "tag:yaml.org,2002:merge"
+_NULL_TAG = "tag:yaml.org,2002:null"
+
+
+@dataclass(frozen=True)
+class Mistake:
+    place: Place
+    message: str
+    line: int | None = None
+
+
+@dataclass
+class Document:
+    path: Path
+    data: object = None
+    lines: dict[Place, int] = field(default_factory=dict)
+    repeated_keys: list[Mistake] = field(default_factory=list)
+
+    def line_of(self, place: Place) -> int:
+        while place and place not in self.lines:
+            place = place[:-1]
+        return self.lines.get(place, 1)
+
+    def where(self, *place: str | int) -> str:
+        return f"{self.path.name}:{self.line_of(place)}"
+
+
+def read_document(path: Path) -> Document:
+    try:
+        root = yaml.compose(_decode(path), Loader=yaml.SafeLoader)
+        document = Document(path)
+        document.data = None if root is None else _plain(root, (), document)
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        raise InputError(
+            f"{path.name}:{line}: not valid YAML: {error.problem}. "
+            "Indent with spaces, and put quotes around a value that holds : # [ or {."
+        ) from None
+    except yaml.YAMLError:
+        raise InputError(f"{path.name}: holds characters that are not text. Save it as UTF-8.") from None
+    except RecursionError:
+        raise InputError(f"{path.name}: nested too deeply, or an anchor contains itself.") from None
+    return document
+
+
+def _decode(path: Path) -> str:
+    try:
+        content = path.read_bytes()
+    except OSError as error:
+        raise InputError(f"{path}: cannot be read: {error.strerror}.") from None
+    try:
+        return content.decode("utf-16" if content[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = content.count(b"\n", 0, error.start) + 1
+        raise InputError(f"{path.name}:{line}: this is not UTF-8. Save the file as UTF-8.") from None
+
+
+def _plain(node: yaml.Node, place: Place, document: Document) -> object:
+    document.lines.setdefault(place, node.start_mark.line + 1)
+    if isinstance(node, yaml.SequenceNode):
+        return [_plain(item, (*place, index), document) for index, item in enumerate(node.value)]
+    if not isinstance(node, yaml.MappingNode):
+        return None if node.tag == _NULL_TAG else node.value
+    inherited: dict[str, object] = {}
+    own: dict[str, object] = {}
+    for key, value in node.value:
+        if key.tag == _MERGE_TAG:
+            for parent in value.value if isinstance(value, yaml.SequenceNode) else [value]:
+                if isinstance(merged := _plain(parent, place, document), dict):
+                    inherited = merged | inherited
+            continue
+        name, line = str(key.value), key.start_mark.line + 1
+        if name in own:
+            message = f'"{name}" is already given on line {document.lines[(*place, name)]}. Keep one.'
+            document.repeated_keys.append(Mistake((*place, name), message, line))
+            continue
+        document.lines[(*place, name)] = line
+        own[name] = _plain(value, (*place, name), document)
+    return inherited | own

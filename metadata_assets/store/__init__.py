@@ -1,0 +1,1 @@
+"""The store: its schema and migrations, the ledger and the findings."""

@@ -1,0 +1,176 @@
+"""The store's tables. Names start with `assay_` because Dagster may share the database."""
+
+from datetime import UTC, datetime
+
+import sqlalchemy as sa
+
+
+class Instant(sa.TypeDecorator[datetime]):
+    """A moment in UTC. SQLite keeps no time zone, so none is stored on either backend."""
+
+    impl = sa.DateTime
+    cache_ok = True
+
+    def process_bind_param(self, value: datetime | None, dialect: sa.Dialect) -> datetime | None:
+        return value and value.astimezone(UTC).replace(tzinfo=None)
+
+    def process_result_value(self, value: datetime | None, dialect: sa.Dialect) -> datetime | None:
+        return value and value.replace(tzinfo=UTC)
+
+
+metadata = sa.MetaData()
+
+nodes = sa.Table(
+    "assay_nodes",
+    metadata,
+    sa.Column("id", sa.Integer, primary_key=True),
+    sa.Column("namespace", sa.Text, nullable=False),
+    sa.Column("name", sa.Text, nullable=False),
+    sa.UniqueConstraint("namespace", "name", name="assay_nodes_name"),
+    comment="One row is a dataset or a consumer that something has named.",
+)
+
+contents = sa.Table(
+    "assay_contents",
+    metadata,
+    sa.Column("hash", sa.Text, primary_key=True),
+    sa.Column("body", sa.Text, nullable=False),
+    comment="One row is one thing said, kept once however often it is said.",
+)
+
+observations = sa.Table(
+    "assay_observations",
+    metadata,
+    sa.Column("node_id", sa.ForeignKey(nodes.c.id), primary_key=True),
+    sa.Column("aspect", sa.Text, primary_key=True),
+    sa.Column("witness", sa.Text, primary_key=True),
+    sa.Column("event_time", Instant, primary_key=True),
+    sa.Column("content_hash", sa.Text, primary_key=True),
+    comment="One row is a witness saying one thing about a node at one time. An empty hash retracts.",
+)
+
+facts = sa.Table(
+    "assay_facts",
+    metadata,
+    sa.Column("node_id", sa.ForeignKey(nodes.c.id), primary_key=True),
+    sa.Column("aspect", sa.Text, primary_key=True),
+    sa.Column("witness", sa.Text, primary_key=True),
+    sa.Column("valid_from", Instant, primary_key=True),
+    sa.Column("valid_to", Instant),
+    sa.Column("content_hash", sa.ForeignKey(contents.c.hash), nullable=False),
+    sa.Index("assay_facts_content", "content_hash"),
+    sa.Index("assay_facts_witness", "witness", "aspect"),
+    comment="One row is an interval in which a witness held to one content. Derived from observations.",
+)
+
+links = sa.Table(
+    "assay_links",
+    metadata,
+    sa.Column("content_hash", sa.ForeignKey(contents.c.hash), nullable=False),
+    sa.Column("source_id", sa.ForeignKey(nodes.c.id), nullable=False),
+    sa.Column("source_column", sa.Text),
+    sa.Column("target_column", sa.Text),
+    sa.Column("type", sa.Text, nullable=False),
+    sa.Column("subtype", sa.Text, nullable=False),
+    sa.Index("assay_links_content", "content_hash"),
+    sa.Index("assay_links_source", "source_id"),
+    comment="One row is an input that a content names. Its target is the node of a fact with that content.",
+)
+
+harvests = sa.Table(
+    "assay_harvests",
+    metadata,
+    sa.Column("source", sa.Text, primary_key=True),
+    sa.Column("harvested_at", Instant, nullable=False),
+    sa.Column("fingerprint", sa.Text, nullable=False),
+    comment="One row is the last harvest of a source that succeeded.",
+)
+
+landings = sa.Table(
+    "assay_landings",
+    metadata,
+    sa.Column("table_name", sa.Text, primary_key=True),
+    sa.Column("landed_at", Instant, nullable=False),
+    sa.Column("fingerprint", sa.Text, nullable=False),
+    sa.Column("row_count", sa.BigInteger, nullable=False),
+    comment="One row is the hub's current copy of a source table.",
+)
+
+events = sa.Table(
+    "assay_events",
+    metadata,
+    sa.Column("hash", sa.Text, primary_key=True),
+    sa.Column("received_at", Instant, nullable=False),
+    sa.Column("body", sa.Text, nullable=False),
+    comment="One row is an OpenLineage event as it arrived.",
+)
+
+runs = sa.Table(
+    "assay_runs",
+    metadata,
+    sa.Column("id", sa.Text, primary_key=True),
+    sa.Column("job_namespace", sa.Text, nullable=False),
+    sa.Column("job_name", sa.Text, nullable=False),
+    sa.Column("state", sa.Text, nullable=False),
+    sa.Column("event_time", Instant, nullable=False),
+    comment="One row is a run of a job, in its furthest known state.",
+)
+
+findings = sa.Table(
+    "assay_findings",
+    metadata,
+    sa.Column("id", sa.Integer, primary_key=True),
+    sa.Column("kind", sa.Text, nullable=False),
+    sa.Column("subject", sa.Text, nullable=False),
+    sa.Column("severity", sa.Text, nullable=False),
+    sa.Column("owner", sa.Text),
+    sa.Column("state", sa.Text, nullable=False),
+    sa.Column("summary", sa.Text, nullable=False),
+    sa.Column("details", sa.JSON, nullable=False),
+    sa.Column("opened_at", Instant, nullable=False),
+    sa.Column("closed_at", Instant),
+    sa.Column("closed_by", sa.Text),
+    sa.Column("reason", sa.Text),
+    sa.Index("assay_findings_state", "state", "kind"),
+    comment="One row is one thing that needed attention, open or closed.",
+)
+
+ledger = sa.Table(
+    "assay_ledger",
+    metadata,
+    sa.Column("sequence", sa.Integer, primary_key=True, autoincrement=False),
+    sa.Column("entry", sa.Text, nullable=False),
+    sa.Column("hash", sa.Text, nullable=False),
+    comment="One row is a decision. The entry holds the hash of the one before.",
+)
+
+identities = sa.Table(
+    "assay_identities",
+    metadata,
+    sa.Column("mdm_id", sa.Text, primary_key=True),
+    sa.Column("entity", sa.Text, nullable=False, index=True),
+    sa.Column("created_at", Instant, nullable=False),
+    sa.Column("merged_into", sa.Text),
+    comment="One row is an mdm_id that was ever given out. A retired one names the id it merged into.",
+)
+
+memberships = sa.Table(
+    "assay_memberships",
+    metadata,
+    sa.Column("entity", sa.Text, primary_key=True),
+    sa.Column("record_key", sa.Text, primary_key=True),
+    sa.Column("valid_from", Instant, primary_key=True),
+    sa.Column("valid_to", Instant),
+    sa.Column("mdm_id", sa.Text, nullable=False),
+    comment="One row is an interval in which a source record belonged to an mdm_id.",
+)
+
+publications = sa.Table(
+    "assay_publications",
+    metadata,
+    sa.Column("id", sa.Integer, primary_key=True),
+    sa.Column("entity", sa.Text, nullable=False, index=True),
+    sa.Column("published_at", Instant, nullable=False),
+    sa.Column("versions", sa.JSON, nullable=False),
+    comment="One row is the versions of an entity's Delta tables that belong together.",
+)
