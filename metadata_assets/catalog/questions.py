@@ -1,0 +1,79 @@
+"""Answers `impact` and `trace` in the names that users know."""
+
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+from metadata_assets.catalog.facts import Consumer, Dataset, Derivation, Node
+from metadata_assets.catalog.graph import Graph
+from metadata_assets.catalog.impact import Spot, Step, downstream, upstream
+from metadata_assets.catalog.names import find
+from metadata_assets.errors import InputError
+
+
+@dataclass(frozen=True)
+class Reached:
+    step: Step
+    label: str
+    consumer: Consumer | None
+
+    @property
+    def title(self) -> str:
+        if self.consumer:
+            return f"{self.label} ({', '.join(filter(None, (self.consumer.kind, self.consumer.owner)))})"
+        how = self.step.how.lower().replace("_", " ")
+        return _dotted(self.label, self.step.spot.column) + (f"  [{how}]" if how else "")
+
+
+@dataclass(frozen=True)
+class Answer:
+    start: Spot
+    title: str
+    reached: list[Reached]
+    gaps: list[tuple[str, str]]
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "nodes": [
+                {
+                    "namespace": node.namespace,
+                    "table": node.name,
+                    "column": column,
+                    "depth": r.step.depth,
+                    "label": r.label,
+                }
+                for r in self.reached
+                if not r.consumer
+                for node, column in [r.step.spot]
+            ],
+            "consumers": [
+                {"name": r.label, "kind": r.consumer.kind, "owner": r.consumer.owner, "depth": r.step.depth}
+                for r in self.reached
+                if r.consumer
+            ],
+            "gaps": [{"table": table, "reason": reason} for table, reason in self.gaps],
+        }
+
+
+def ask(graph: Graph, name: str, *, is_downstream: bool) -> Answer:
+    datasets = graph.all(Dataset)
+    if not datasets:
+        raise InputError("The catalog is empty at that time. `assay run` fills it.")
+    start = Spot(*find(datasets, name))
+    steps = (downstream if is_downstream else upstream)(graph, start)
+
+    @cache
+    def label(node: Node) -> str:
+        return datasets[node].label if node in datasets else node.name
+
+    consumers = graph.all(Consumer)
+    reached = [Reached(step, label(step.spot.node), consumers.get(step.spot.node)) for step in steps]
+    passed = {step.spot.node for step in steps} | (set() if is_downstream else {start.node})
+    gaps = {
+        (label(node), gap) for node in passed for made in graph.about(node, Derivation) for gap in made.gaps
+    }
+    return Answer(start, _dotted(label(start.node), start.column), reached, sorted(gaps))
+
+
+def _dotted(table: str, column: str | None) -> str:
+    return f"{table}.{column}" if column else table

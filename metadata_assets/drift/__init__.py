@@ -1,0 +1,1 @@
+"""Drift: changes that happened to a schema, and whether they broke something."""

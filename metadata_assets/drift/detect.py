@@ -1,0 +1,118 @@
+"""Turns a new harvest into findings.
+
+A table is compared with what its readers expect: the last harvest, with every open breaking change
+undone. So a break stays open through any number of harvests, and closes when the column is back.
+"""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict
+from datetime import datetime
+
+import sqlalchemy as sa
+
+from metadata_assets.catalog.changes import Change, compare, undo
+from metadata_assets.catalog.facts import Column, Dataset, Node
+from metadata_assets.catalog.graph import Graph
+from metadata_assets.catalog.impact import Impacted, Spot, without
+from metadata_assets.drift.findings import KIND, Drift, open_drift
+from metadata_assets.store.findings import close_finding, raise_finding
+
+_INVERSES = {
+    "table_added": "table_removed",
+    "table_removed": "table_added",
+    "column_added": "column_removed",
+    "column_removed": "column_added",
+}
+
+
+def detect_drift(connection: sa.Connection, source: str, found: Mapping[Node, Dataset], at: datetime) -> None:
+    """Call this before `found` is recorded: a change breaks what used the column just before it."""
+    graph = Graph(connection)
+    # By label, so that a database which moved to another host or folder is still the same tables.
+    previous = {dataset.label: (node, dataset) for node, dataset in graph.harvested(source).items()}
+    current = {dataset.label: dataset for dataset in found.values()}
+    open_by_table: dict[str, list[Drift]] = defaultdict(list)
+    for drift in open_drift(connection):
+        if drift.change.table.startswith(f"{source}."):
+            open_by_table[drift.change.table].append(drift)
+
+    for table in sorted(previous.keys() | current.keys() | open_by_table.keys()):
+        node, was = previous.get(table, (None, None))
+        now = current.get(table)
+        if was and now and was.columns == now.columns:
+            continue
+        drifts = open_by_table[table]
+        expected: Sequence[Column] | None = was.columns if was else None
+        breaks = [drift for drift in drifts if drift.is_breaking]
+        for drift in reversed(breaks):
+            expected = undo(drift.change, expected, drift.original)
+        changes = compare(table, expected, now.columns if now else None)
+
+        for drift in breaks:
+            if drift.change not in changes:
+                replaced = any(_concerns(change, drift.change) and change.can_break for change in changes)
+                reason = "A later change replaced it." if replaced else "The schema was restored."
+                close_finding(connection, drift.finding, "resolved", reason=reason, at=at)
+        for change in changes:
+            if any(drift.change == change for drift in breaks):
+                continue
+            impacted = _impacted(graph, node, change, breaks)
+            undone = next((d for d in drifts if not d.is_breaking and _reverses(change, d.change)), None)
+            if undone:
+                close_finding(connection, undone.finding, "resolved", reason="The change was undone.", at=at)
+            if not undone or _is_breaking(impacted):
+                owner = next((dataset.owner for dataset in (now, was) if dataset), None)
+                _raise(connection, change, impacted, expected, owner, at)
+
+
+def _impacted(graph: Graph, node: Node | None, change: Change, breaks: list[Drift]) -> list[Impacted]:
+    if not change.can_break:
+        return []
+    # Lineage traced since an earlier break no longer shows who used the column.
+    inherited = [item for drift in breaks if _concerns(change, drift.change) for item in drift.impacted]
+    fresh = without(graph, Spot(node, change.column)) if node else []
+    return list({item.table: item for item in [*fresh, *inherited]}.values())
+
+
+def _concerns(change: Change, other: Change) -> bool:
+    return change.column == other.column or None in (change.column, other.column)
+
+
+def _is_breaking(impacted: list[Impacted]) -> bool:
+    return any(item.effect == "breaks" for item in impacted)
+
+
+def _reverses(change: Change, earlier: Change) -> bool:
+    if change.kind != _INVERSES.get(earlier.kind, earlier.kind):
+        return False
+    if change.kind == "column_renamed":
+        return (change.column, change.new_name) == (earlier.new_name, earlier.column)
+    return (change.column, change.after) == (earlier.column, earlier.before)
+
+
+def _raise(
+    connection: sa.Connection,
+    change: Change,
+    impacted: list[Impacted],
+    original: Sequence[Column] | None,
+    owner: str | None,
+    at: datetime,
+) -> None:
+    is_breaking = _is_breaking(impacted)
+    raise_finding(
+        connection,
+        kind=KIND,
+        subject=change.table,
+        severity="error" if is_breaking else "warning" if change.can_break else "info",
+        owner=owner,
+        summary=change.describe(),
+        details={
+            "change": asdict(change),
+            "impacted": [asdict(item) for item in impacted],
+            "original": [asdict(column) for column in original]
+            if is_breaking and original is not None
+            else None,
+        },
+        at=at,
+    )
