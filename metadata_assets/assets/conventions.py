@@ -1,0 +1,77 @@
+"""Asset keys, owners and metadata, spelled in one place."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+
+import dagster as dg
+
+from metadata_assets.catalog.facts import Column
+from metadata_assets.errors import InputError
+from metadata_assets.hub.tables import SourceTable
+
+DRIFT_CHECK = "no_breaking_drift"
+SNAPSHOT_KEY = dg.AssetKey(["catalog", "snapshot"])
+# Steps that write the hub share a pool of one, so queued runs wait their turn instead of on a file lock.
+HUB_POOL = "assay_hub"
+# The metadata key by which `assay run` tells a user's mistake from a crash.
+BAD_INPUT = "bad input"
+_LISTED_ROWS = 100
+
+
+def harvest_key(source: str) -> dg.AssetKey:
+    return dg.AssetKey(["harvest", source])
+
+
+def lineage_key(source: str) -> dg.AssetKey:
+    return dg.AssetKey(["lineage", source])
+
+
+def table_key(table: SourceTable) -> dg.AssetKey:
+    return dg.AssetKey(["tables", table.source, table.slug])
+
+
+def drift_check_key(table: SourceTable) -> dg.AssetCheckKey:
+    return dg.AssetCheckKey(table_key(table), DRIFT_CHECK)
+
+
+def golden_key(entity: str) -> dg.AssetKey:
+    return dg.AssetKey(["golden", entity])
+
+
+def owners(owner: str | None) -> list[str]:
+    """Dagster takes an e-mail address or `team:name`."""
+    if not owner:
+        return []
+    if re.fullmatch(r"[\w.+-]+@[A-Za-z\d.-]+\.[A-Za-z]{2,7}", owner, re.ASCII):
+        return [owner]
+    return [f"team:{owner.removeprefix('team:') or 'unnamed'}"]
+
+
+def column_schema(columns: Iterable[Column]) -> dg.TableSchema:
+    return dg.TableSchema(
+        [
+            dg.TableColumn(
+                column.name,
+                column.type or "unknown",
+                column.description,
+                dg.TableColumnConstraints(nullable=column.nullable is not False),
+            )
+            for column in columns
+        ]
+    )
+
+
+def listing(headings: Sequence[str], rows: Iterable[Sequence[str | int]]) -> dg.TableMetadataValue:
+    """A table, and not Markdown, in which users' names could turn into links."""
+    records = [dg.TableRecord(dict(zip(headings, row, strict=True))) for row in list(rows)[:_LISTED_ROWS]]
+    return dg.MetadataValue.table(records, dg.TableSchema([dg.TableColumn(heading) for heading in headings]))
+
+
+@contextmanager
+def explained() -> Iterator[None]:
+    """Shows a user's mistake as its message, without a trace of the code that found it."""
+    try:
+        yield
+    except InputError as error:
+        raise dg.Failure(str(error), metadata={BAD_INPUT: True}, allow_retries=False) from None

@@ -1,0 +1,224 @@
+"""dbt projects as assets, through dagster-dbt: the hub's own, and any that a user gives by `project_dir`."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cached_property
+from importlib.metadata import version
+from typing import Any
+
+import dagster as dg
+from dagster_dbt import (
+    DagsterDbtTranslator,
+    DagsterDbtTranslatorSettings,
+    DbtCliInvocation,
+    DbtCliResource,
+    dbt_assets,
+)
+from packaging.version import Version
+
+from metadata_assets.assets.conventions import (
+    HUB_POOL,
+    column_schema,
+    explained,
+    golden_key,
+    owners,
+    table_key,
+)
+from metadata_assets.assets.executor import STARTS_WITHOUT_ALL_INPUTS
+from metadata_assets.assets.holds import Holds, held_failure
+from metadata_assets.config.model import HUB
+from metadata_assets.config.workspace import Workspace
+from metadata_assets.harvest.dbt_process import DbtFolder, installed_program
+from metadata_assets.hub.dbt_sources import DbtSource
+from metadata_assets.hub.own_lineage import report_models
+from metadata_assets.hub.project import PUBLISHED_SOURCES, HubProject
+from metadata_assets.hub.source_views import source_views
+from metadata_assets.hub.warehouse import load_inputs
+from metadata_assets.store.database import Store
+
+Properties = Mapping[str, Any]
+_UNIQUE_ID = "dagster_dbt/unique_id"
+
+
+class _Dbt(DbtCliResource):
+    @cached_property
+    def _cli_version(self) -> Version:
+        # `dbt --version` takes seconds and asks PyPI for news.
+        return Version(version("dbt-core"))
+
+    def _initialize_dbt_core_adapter(self, args: Sequence[str]) -> Any:
+        # Only for fetching row counts, which would leave DuckDB files locked by this process.
+        return None
+
+
+class _Translator(DagsterDbtTranslator):
+    def __init__(
+        self,
+        prefix: list[str],
+        source_key: Callable[[Properties], dg.AssetKey | None],
+        group: Callable[[Properties], str],
+        owner: str | None = None,
+    ) -> None:
+        super().__init__(
+            DagsterDbtTranslatorSettings(
+                enable_duplicate_source_asset_keys=True, enable_source_metadata=False
+            )
+        )
+        self._prefix, self._source_key, self._group, self._owner = prefix, source_key, group, owner
+
+    def get_asset_key(self, dbt_resource_props: Properties) -> dg.AssetKey:
+        node = dbt_resource_props
+        if node["resource_type"] == "source":
+            return self._source_key(node) or dg.AssetKey([*self._prefix, node["source_name"], node["name"]])
+        return dg.AssetKey(
+            [*self._prefix, node["name"] + (f"_v{node['version']}" if node.get("version") else "")]
+        )
+
+    def get_group_name(self, dbt_resource_props: Properties) -> str:
+        return self._group(dbt_resource_props)
+
+    def get_owners(self, dbt_resource_props: Properties) -> Sequence[str] | None:
+        named = (dbt_resource_props.get("config", {}).get("meta") or {}).get("owner")
+        if isinstance(named, str):
+            return owners(named)
+        return super().get_owners(dbt_resource_props) or owners(self._owner)
+
+
+def hub_assets(
+    workspace: Workspace, store: Store, hub: HubProject
+) -> list[dg.AssetsDefinition | dg.AssetSpec]:
+    """Dagster splits this one definition into a step before matching and a step after it."""
+    views = {view.name for view in source_views(workspace)}
+
+    def source_key(node: Properties) -> dg.AssetKey | None:
+        if node["source_name"] in PUBLISHED_SOURCES:
+            return golden_key(node["name"])
+        table = hub.tables.get((node["source_name"], node["name"]))
+        return table_key(table) if table else None
+
+    translator = _Translator(
+        [HUB], source_key, lambda node: "source_views" if node["name"] in views else "marts"
+    )
+
+    @dbt_assets(
+        manifest=hub.manifest,
+        name="hub_dbt",
+        dagster_dbt_translator=translator,
+        op_tags=STARTS_WITHOUT_ALL_INPUTS,
+        pool=HUB_POOL,
+    )
+    def build(context: dg.AssetExecutionContext, holds: dg.ResourceParam[Holds]) -> Iterator[Any]:
+        held = _held(context, holds)
+        with store.lock(HUB), explained():
+            load_inputs(store, set(hub.tables.values()), workspace.config.entities)
+            invocation = _build(context, hub.folder, hub.manifest, held)
+            # Collected first: counting rows has to wait until dbt lets go of the file.
+            events = list(invocation.stream())
+            built = {
+                event.output_name: _unique_id(context, event)
+                for event in events
+                if isinstance(event, dg.Output)
+            }
+            models, warnings = report_models(workspace, store, hub, built.values()) if built else ({}, [])
+        for warning in warnings:
+            context.log.warning(warning)
+        for event in events:
+            if isinstance(event, dg.Output) and built[event.output_name] in models:
+                dataset, rows = models[built[event.output_name]]
+                found = {"dagster/row_count": rows, "dagster/column_schema": column_schema(dataset.columns)}
+                event = event.with_metadata({**event.metadata, **found})
+            yield event
+        _raise_unless_whole(invocation, held)
+
+    return [build, *_exposures(hub.manifest, translator, [HUB])]
+
+
+def project_assets(
+    workspace: Workspace, source: DbtSource, manifest: Properties
+) -> list[dg.AssetsDefinition | dg.AssetSpec]:
+    def source_key(node: Properties) -> dg.AssetKey | None:
+        return table_key(table) if (table := source.source_table(node)) else None
+
+    prefix = ["dbt", source.name]
+    owner = workspace.config.sources[source.name].owner
+    translator = _Translator(prefix, source_key, lambda _: f"dbt_{source.name}", owner)
+
+    @dbt_assets(
+        manifest=manifest,
+        name=f"dbt_{source.name}",
+        dagster_dbt_translator=translator,
+        op_tags=STARTS_WITHOUT_ALL_INPUTS,
+    )
+    def build(context: dg.AssetExecutionContext, holds: dg.ResourceParam[Holds]) -> Iterator[Any]:
+        held = _held(context, holds)
+        with source.running():
+            invocation = _build(context, source.folder(), manifest, held)
+            yield from invocation.stream()
+        _raise_unless_whole(invocation, held)
+
+    return [build, *_exposures(manifest, translator, prefix)]
+
+
+def _unique_id(context: dg.AssetExecutionContext, output: dg.Output[Any]) -> str:
+    return str(
+        context.assets_def.get_asset_spec(context.asset_key_for_output(output.output_name)).metadata[
+            _UNIQUE_ID
+        ]
+    )
+
+
+def _held(context: dg.AssetExecutionContext, holds: Holds) -> dict[dg.AssetKey, str]:
+    held = holds.among(context, context.selected_asset_keys)
+    if held and held.keys() == context.selected_asset_keys:
+        raise held_failure(held)
+    return held
+
+
+def _build(
+    context: dg.AssetExecutionContext,
+    folder: DbtFolder,
+    manifest: Properties,
+    held: Mapping[dg.AssetKey, str],
+) -> DbtCliInvocation:
+    models = [context.assets_def.get_asset_spec(key).metadata[_UNIQUE_ID] for key in held]
+    tests = [child for model in models for child in manifest["child_map"][model] if child.startswith("test.")]
+    # By type as well, since a model's dotted name also matches a folder of that name.
+    excluded = [
+        f"fqn:{'.'.join(node['fqn'])},resource_type:{node['resource_type']},file:{node['path'].rpartition('/')[2]}"
+        if node["resource_type"] != "test"
+        else f"fqn:{'.'.join(node['fqn'])},resource_type:test"
+        for node in (manifest["nodes"][name] for name in [*models, *tests])
+    ]
+    dbt = _Dbt(
+        project_dir=folder.project_dir,
+        profiles_dir=folder.profiles_dir,
+        target=folder.target,
+        dbt_executable=installed_program("dbt"),
+        global_config_flags=["--no-use-colors"],
+    )
+    arguments = ["build", *(["--exclude", " ".join(excluded)] if excluded else [])]
+    return dbt.cli(arguments, context=context, target_path=folder.target_path, raise_on_error=False)
+
+
+def _raise_unless_whole(invocation: DbtCliInvocation, held: Mapping[dg.AssetKey, str]) -> None:
+    if error := invocation.get_error():
+        raise error
+    if held:
+        raise held_failure(held)
+
+
+def _exposures(manifest: Properties, translator: _Translator, prefix: list[str]) -> Iterator[dg.AssetSpec]:
+    nodes = manifest["nodes"] | manifest["sources"]
+    for exposure in manifest["exposures"].values():
+        email = exposure["owner"].get("email")
+        yield dg.AssetSpec(
+            [*prefix, "exposures", exposure["name"]],
+            deps={
+                translator.get_asset_key(nodes[name])
+                for name in exposure["depends_on"]["nodes"]
+                if name in nodes
+            },
+            description=exposure["description"] or exposure["label"],
+            group_name="exposures",
+            owners=owners(email if isinstance(email, str) else exposure["owner"].get("name")),
+            kinds={exposure["type"]},
+        )

@@ -1,0 +1,45 @@
+"""The `assay` command. Each command imports what it needs when it runs, so that `--help` is quick."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from metadata_assets import __version__
+from metadata_assets.cli import catalog, demo, drift, lineage, running
+from metadata_assets.errors import InputError
+
+app = typer.Typer(
+    help="What a change will break, where a column came from, and which record is the true one.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    # Its tracebacks show local variables, which may hold secrets.
+    pretty_exceptions_enable=False,
+)
+for command in (running.init, running.run, running.up, catalog.impact, catalog.trace, catalog.findings):
+    app.command()(command)
+app.add_typer(demo.app, name="demo")
+app.add_typer(drift.app, name="drift")
+app.add_typer(lineage.app, name="lineage")
+
+
+def _print_version(is_asked: bool) -> None:
+    if is_asked:
+        print(f"assay {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    _: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
+) -> None:
+    pass
+
+
+def main() -> None:
+    try:
+        app(prog_name="assay")
+    except InputError as error:
+        print(error, file=sys.stderr)
+        sys.exit(2)

@@ -1,0 +1,80 @@
+"""`assay drift`: the schema changes that are still open, and accepting them."""
+
+import getpass
+from datetime import UTC, datetime
+from typing import Annotated
+
+import typer
+
+from metadata_assets.cli.catalog import open_store
+from metadata_assets.cli.output import Format, FormatOption, counted, note, print_json, say
+
+app = typer.Typer(rich_markup_mode=None)
+
+
+@app.callback(invoke_without_command=True)
+def drift(
+    context: typer.Context,
+    harvest: Annotated[
+        bool, typer.Option(help="First harvest the sources in assay.yaml whose schemas have changed.")
+    ] = True,
+    output: FormatOption = Format.TEXT,
+) -> None:
+    """List open schema changes. Exits 1 if any is breaking, so any scheduler can wait on it."""
+    if context.invoked_subcommand:
+        return
+    from metadata_assets.config.workspace import Workspace, config_path
+    from metadata_assets.drift.findings import open_drift
+
+    store = open_store()
+    unreadable: list[str] = []
+    if harvest and config_path().is_file():
+        from metadata_assets.hub.polling import catch_up
+
+        unreadable = catch_up(Workspace.load(), store)
+    with store.read() as connection:
+        drifts = sorted(open_drift(connection), key=lambda drift: not drift.is_breaking)
+    breaking = sum(drift.is_breaking for drift in drifts)
+
+    for problem in unreadable:
+        note(problem)
+    if output is Format.JSON:
+        print_json({"changes": [drift.to_json() for drift in drifts], "unreadable": unreadable})
+    elif drifts:
+        for found in drifts:
+            say(
+                f"{found.finding.id:>4}  {'BREAKING' if found.is_breaking else 'harmless'}  {found.explain()}"
+            )
+        say(f"\n{counted(len(drifts), 'open change')}, {breaking} breaking.")
+        say('Restore the schema, or run: assay drift accept NAME --reason "…"')
+    else:
+        say("No schema change is open" + (" in the sources that could be read." if unreadable else "."))
+    raise typer.Exit(1 if breaking else 2 if unreadable else 0)
+
+
+@app.command()
+def accept(
+    reason: Annotated[str, typer.Option(help="Why the change is safe. It is kept as evidence.")],
+    name: Annotated[
+        str | None,
+        typer.Argument(help="A change's number, or a source, table or column. Default: every change."),
+    ] = None,
+    output: FormatOption = Format.TEXT,
+) -> None:
+    """Accept schema changes, which lifts their hold."""
+    from metadata_assets.drift import findings
+
+    with open_store().write() as connection:
+        accepted = findings.accept(connection, name, reason=reason, actor=_user(), at=datetime.now(UTC))
+    if output is Format.JSON:
+        print_json({"accepted": [drift.to_json() for drift in accepted]})
+    else:
+        for drift in accepted:
+            say(f"Accepted: {drift.change.describe()}.")
+
+
+def _user() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):  # A container's user may have no name.
+        return "owner"

@@ -1,0 +1,47 @@
+"""How commands print. Results go to stdout; progress and warnings go to stderr."""
+
+import json
+import re
+import sys
+from collections.abc import Sequence
+from enum import StrEnum
+from typing import Annotated
+
+import typer
+
+
+class Format(StrEnum):
+    TEXT = "text"
+    JSON = "json"
+
+
+FormatOption = Annotated[Format, typer.Option("--format", help="json prints one document on stdout.")]
+
+
+def print_json(document: object) -> None:
+    print(json.dumps(document, indent=2, default=str))
+
+
+def say(text: str = "") -> None:
+    print(_printable(text))
+
+
+def note(text: str) -> None:
+    print(_printable(text), file=sys.stderr, flush=True)
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def print_table(headings: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
+    """The first column is text; the others are figures."""
+    widths = [max(map(len, column)) for column in zip(headings, *rows, strict=True)]
+    for first, *figures in (headings, *rows):
+        cells = [figure.rjust(width) for figure, width in zip(figures, widths[1:], strict=True)]
+        say("  " + "  ".join([first.ljust(widths[0]), *cells]))
+
+
+def _printable(text: str) -> str:
+    """A table's name must not be able to drive the terminal."""
+    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", lambda found: f"\\x{ord(found[0]):02x}", text)

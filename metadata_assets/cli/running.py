@@ -1,0 +1,90 @@
+"""`assay init`, `assay run` and `assay up`."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from metadata_assets.cli.output import Format, FormatOption, counted, note, print_json, say
+
+if TYPE_CHECKING:
+    from metadata_assets.config.workspace import Workspace
+    from metadata_assets.launch import RunReport
+
+
+def init(output: FormatOption = Format.TEXT) -> None:
+    """Start a workspace for your own data."""
+    from metadata_assets.config.workspace import config_path
+    from metadata_assets.hub.starter import start_workspace
+
+    made = start_workspace(config_path())
+    if output is Format.JSON:
+        print_json({"created": made})
+    else:
+        say(f"Created {' and '.join(path.name for path in made)}.")
+        say(f"Name your sources in {made[0].name}, then run `assay run`.")
+
+
+def run(
+    select: Annotated[
+        list[str] | None,
+        typer.Option(
+            help="Assets in Dagster's syntax, such as +golden/person or group:harvest. May be repeated."
+        ),
+    ] = None,
+    more: Annotated[list[str] | None, typer.Argument(hidden=True, metavar="")] = None,
+    output: FormatOption = Format.TEXT,
+) -> None:
+    """Materialise assets through Dagster. Exits 1 when a blocking check fails."""
+    from metadata_assets.config.workspace import Workspace
+
+    report = run_with_progress(Workspace.load(), [*(select or ()), *(more or ())])
+    finish(report, output)
+
+
+def up(
+    host: Annotated[
+        str, typer.Option(help="Dagster's UI has no login, so think before you open it up.")
+    ] = "127.0.0.1",
+    port: Annotated[int, typer.Option(min=1, max=65535, help="The port of Dagster's UI.")] = 3000,
+) -> None:
+    """Run Dagster's UI and daemon, with the sensors and schedules, until Ctrl-C."""
+    from metadata_assets.config.workspace import Workspace
+    from metadata_assets.services import run_services
+
+    raise typer.Exit(run_services(Workspace.load(), host, port, note))
+
+
+def run_with_progress(workspace: "Workspace", selections: Sequence[str] = ()) -> "RunReport":
+    started = time.monotonic()
+
+    def show(asset: str, counts: dict[str, Any]) -> None:
+        figures = ", ".join(f"{name} {value:,}" for name, value in counts.items())
+        note(f"{time.monotonic() - started:4.0f}s  {asset:<44} {figures}".rstrip())
+
+    note("Loading the asset graph")
+    from metadata_assets.launch import run_assets
+
+    return run_assets(workspace, selections, show)
+
+
+def finish(report: "RunReport", output: Format) -> None:
+    """Prints how the run went, and exits accordingly."""
+    for warning in report.warnings:
+        note(f"Warning: {warning}")
+    for error in [*report.bad_input, *report.errors]:
+        note(error)
+    if output is Format.JSON:
+        print_json(asdict(report))
+    else:
+        for check in report.failed_checks:
+            say(f"\nFAILED {check}\n")
+        for line in report.held:
+            say(line)
+        held = {line.split()[0] for line in report.held}
+        if others := [asset for asset in report.not_built if asset not in held]:
+            say(f"Not built: {', '.join(others)}")
+        say(f"Built {counted(len(report.built), 'asset')}; {counted(report.checks_passed, 'check')} passed.")
+    raise typer.Exit(report.exit_code)

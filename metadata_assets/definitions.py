@@ -1,0 +1,77 @@
+"""Builds the Dagster definitions from assay.yaml."""
+
+import logging
+import os
+from pathlib import Path
+
+import dagster as dg
+
+from metadata_assets.assets import jobs
+from metadata_assets.assets.catalog import harvest_asset, lineage_asset, snapshot_asset
+from metadata_assets.assets.dbt import hub_assets, project_assets
+from metadata_assets.assets.executor import exact_executor
+from metadata_assets.assets.holds import Holds
+from metadata_assets.assets.mastering import entity_assets
+from metadata_assets.assets.progress import progress_logger
+from metadata_assets.assets.tables import table_assets
+from metadata_assets.config.workspace import Workspace, config_path
+from metadata_assets.errors import InputError
+from metadata_assets.hub.dbt_sources import DbtSource
+from metadata_assets.hub.project import hub_project
+from metadata_assets.hub.tables import SourceTable
+from metadata_assets.sensors.data_changes import data_changes_sensor
+from metadata_assets.sensors.schema_changes import schema_changes_sensor
+from metadata_assets.store.database import Store
+
+_log = logging.getLogger(__name__)
+
+
+def build_definitions(workspace: Workspace) -> dg.Definitions:
+    config, store = workspace.config, Store(workspace.home)
+    assets: list[dg.AssetsDefinition | dg.AssetSpec] = [snapshot_asset(workspace, store)]
+    for name in config.sources:
+        assets += [harvest_asset(workspace, store, name), lineage_asset(workspace, store, name)]
+    for name in config.entities:
+        assets += entity_assets(workspace, store, name)
+
+    landed: set[SourceTable] = set()
+    if hub := hub_project(workspace, store):
+        assets += hub_assets(workspace, store, hub)
+        landed = set(hub.tables.values())
+    checked = set(landed)
+    for source in (DbtSource(workspace, store, name) for name, s in config.sources.items() if s.project_dir):
+        try:
+            manifest = source.manifest()
+        except InputError as error:
+            # Its harvest fails with the same message. The other sources should still run.
+            _log.warning("The models of %s are left out of the graph. %s", source.name, error)
+            continue
+        assets += project_assets(workspace, source, manifest)
+        checked |= source.tables_read(manifest)
+    for table in sorted(checked):
+        assets += table_assets(workspace, store, table, is_landed=table in landed)
+
+    runnable = [asset for asset in assets if isinstance(asset, dg.AssetsDefinition)]
+    return dg.Definitions(
+        assets=assets,
+        jobs=[jobs.everything, jobs.refresh, jobs.snapshot],
+        schedules=[jobs.daily_refresh(config.automation), jobs.daily_snapshot],
+        sensors=[
+            schema_changes_sensor(workspace, store, sorted(checked)),
+            data_changes_sensor(workspace, store, sorted(landed), runnable),
+        ],
+        resources={"holds": dg.ResourceDefinition.hardcoded_resource(Holds(store, runnable, checked))},
+        loggers={"console": dg.colored_console_logger, "progress": progress_logger},
+        executor=exact_executor,
+    )
+
+
+@dg.definitions
+def defs() -> dg.Definitions:
+    """What `dagster dev` loads: the workspace, or the demo where there is no assay.yaml."""
+    if os.environ.get("ASSAY_CONFIG") or config_path().exists():
+        return build_definitions(Workspace.load())
+
+    from metadata_assets.demo.company import DEFAULT_FOLDER, demo_workspace
+
+    return build_definitions(demo_workspace(Path(DEFAULT_FOLDER)))

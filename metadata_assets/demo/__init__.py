@@ -1,0 +1,1 @@
+"""The sample company, Fernwhistle Works. Everyone and everything in it is invented."""

@@ -1,0 +1,73 @@
+"""What a run found in the sample company, scored against its known truth."""
+
+from dataclasses import dataclass
+
+import polars as pl
+
+from metadata_assets.catalog.facts import REFERENCE, TABLE, Derivation
+from metadata_assets.catalog.graph import Graph
+from metadata_assets.config.workspace import Workspace
+from metadata_assets.mastering.matching.scoring import pairwise_scores
+from metadata_assets.mastering.publication import latest_publication
+from metadata_assets.store.database import Store
+
+
+@dataclass(frozen=True)
+class EntitySummary:
+    entity: str
+    records: int
+    golden_records: int
+    rejected: int
+    to_review: int
+    precision: float
+    recall: float
+
+
+@dataclass(frozen=True)
+class Summary:
+    sources: int
+    tables: int
+    columns: int
+    derived_tables: int
+    traced_tables: int
+    edges: int
+    entities: list[EntitySummary]
+
+
+def summarise(workspace: Workspace) -> Summary:
+    store = Store(workspace.home)
+    with store.read() as connection:
+        graph = Graph(connection)
+        harvested = [
+            table for source in workspace.config.sources for table in graph.harvested(source).values()
+        ]
+        derivations = list(graph.statements(Derivation))
+        edges = [edge for edge in graph.edges() if edge.link.type not in (TABLE, REFERENCE)]
+    derived = {node for _, node, _ in derivations}
+    with_gaps = {node for _, node, derivation in derivations if derivation.gaps}
+
+    truth = pl.read_csv((workspace.root / "truth.csv").read_bytes())
+    entities = []
+    for entity in workspace.config.entities:
+        if publication := latest_publication(store, entity):
+            crosswalk = publication.read("crosswalk")
+            key = pl.concat_str("source", "source_id", separator=":")
+            # A rejected record counts as a cluster of its own, and so against recall.
+            found = crosswalk.select(record_key=key, cluster=pl.col("mdm_id").fill_null(key))
+            scores = pairwise_scores(found, truth.filter(entity=entity).drop("entity"))
+            counts = (publication.read(table).height for table in ("golden", "quarantine", "review"))
+            golden, rejected, to_review = counts
+            entities.append(
+                EntitySummary(
+                    entity, crosswalk.height, golden, rejected, to_review, scores.precision, scores.recall
+                )
+            )
+    return Summary(
+        sources=len(workspace.config.sources),
+        tables=len(harvested),
+        columns=sum(len(table.columns) for table in harvested),
+        derived_tables=len(derived),
+        traced_tables=len(derived - with_gaps),
+        edges=len(edges),
+        entities=entities,
+    )

@@ -1,0 +1,216 @@
+"""Any database that SQLAlchemy can reflect."""
+
+import hashlib
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+import sqlalchemy as sa
+from sqlalchemy.engine.reflection import ObjectKind
+
+from metadata_assets.catalog.facts import Column, Dataset, Key, Node
+from metadata_assets.harvest.landing import land_rows
+from metadata_assets.harvest.reader import (
+    Naming,
+    TableReader,
+    UnreadableSourceError,
+    file_stamp,
+    require_schemas,
+)
+from metadata_assets.store.hashing import hash_value
+from metadata_assets.store.urls import without_secrets
+
+_SQLGLOT_DIALECTS = {"postgresql": "postgres", "mssql": "tsql", "mariadb": "mysql", "awsathena": "athena"}
+_DEFAULT_PORTS = {"postgresql": 5432, "mysql": 3306, "mariadb": 3306, "mssql": 1433, "oracle": 1521}
+_SYSTEM_SCHEMAS = {"information_schema", "pg_catalog", "performance_schema", "mysql", "sys"}
+_BATCH_ROWS = 50_000
+
+
+class DatabaseReader(TableReader):
+    def __init__(self, source: str, url: sa.URL, schemas: tuple[str, ...] = ()) -> None:
+        self._source, self._url, self._schemas = source, url, schemas
+
+    def naming(self) -> Naming:
+        return self._naming
+
+    @cached_property
+    def _naming(self) -> Naming:
+        backend = self._url.get_backend_name()
+        dialect = _SQLGLOT_DIALECTS.get(backend, backend)
+        host = self._url.host or "localhost"
+        port = self._url.port or self._url.query.get("port") or _DEFAULT_PORTS.get(backend)
+        scheme = "postgres" if backend == "postgresql" else backend
+        # In MySQL a schema is a database, so names have two parts.
+        database = None if dialect == "mysql" else (self._url.database or "").partition("/")[0] or None
+        with self._connect() as connection:
+            default_schema = sa.inspect(connection).default_schema_name
+        return Naming(f"{scheme}://{host}{f':{port}' if port else ''}", database, default_schema, dialect)
+
+    def harvest(self) -> dict[Node, Dataset]:
+        naming = self.naming()
+        with self._connect() as connection, warnings.catch_warnings():
+            warnings.simplefilter("ignore", sa.exc.SAWarning)  # A type it does not know is recorded as none.
+            inspector = sa.inspect(connection)
+            present = [name for name in inspector.get_schema_names() if name.lower() not in _SYSTEM_SCHEMAS]
+            return {
+                naming.node(schema, dataset.location[1]): dataset
+                for schema in require_schemas(self._schemas, present)
+                for dataset in self._reflect(inspector, schema)
+            }
+
+    def _reflect(self, inspector: sa.Inspector, schema: str) -> Iterator[Dataset]:
+        def optional(method: Any, *arguments: object, **options: object) -> Any:
+            try:
+                return method(*arguments, schema=schema, **options)
+            except NotImplementedError:
+                return {}
+
+        views = {
+            **dict.fromkeys(optional(inspector.get_view_names), "view"),
+            **dict.fromkeys(optional(inspector.get_materialized_view_names), "materialized_view"),
+        }
+        comments = optional(inspector.get_multi_table_comment, kind=ObjectKind.ANY)
+        primary = optional(inspector.get_multi_pk_constraint)
+        unique = optional(inspector.get_multi_unique_constraints)
+        foreign = optional(inspector.get_multi_foreign_keys)
+        for place, columns in self._columns(inspector, schema).items():
+            table = place[1]
+            keys = [
+                Key("primary", tuple(primary.get(place, {}).get("constrained_columns", ()))),
+                *(Key("unique", tuple(key["column_names"])) for key in unique.get(place, ())),
+                *(
+                    Key("foreign", tuple(key["constrained_columns"]), key["referred_table"])
+                    for key in foreign.get(place, ())
+                ),
+            ]
+            yield Dataset(
+                label=self.naming().label(self._source, schema, table),
+                kind=views.get(table, "table"),
+                columns=tuple(_column(column, inspector.dialect) for column in columns),
+                keys=tuple(key for key in keys if key.columns),
+                sql=(optional(inspector.get_view_definition, table) or None) if table in views else None,
+                description=comments.get(place, {}).get("text"),
+                location=(schema, table),
+            )
+
+    def _columns(self, inspector: sa.Inspector, schema: str) -> dict[Any, Any]:
+        return inspector.get_multi_columns(schema, kind=ObjectKind.ANY)
+
+    def data_fingerprint(self, table: Dataset) -> str:
+        with self._connect() as connection:
+            rows = self._rows(connection, table)
+            # A sum, because rows come in no fixed order.
+            total = sum(int.from_bytes(hashlib.sha256(repr(tuple(row)).encode()).digest()) for row in rows)
+            return hash_value([list(rows.keys()), total])
+
+    def land(self, table: Dataset, destination: Path) -> None:
+        types = {column.name: column.type for column in table.columns}
+        with self._connect() as connection:
+            rows = self._rows(connection, table)
+            names = list(rows.keys())
+            land_rows({name: types.get(name) for name in names}, rows.partitions(_BATCH_ROWS), destination)
+
+    def _rows(self, connection: sa.Connection, table: Dataset) -> sa.CursorResult[Any]:
+        query = sa.select(sa.text("*")).select_from(_table(table))
+        return connection.execute(query, execution_options={"stream_results": True})
+
+    def _engine(self) -> sa.Engine:
+        return sa.create_engine(self._url, poolclass=sa.NullPool)
+
+    @contextmanager
+    def _connect(self) -> Iterator[sa.Connection]:
+        try:
+            engine = self._engine()
+        except (ImportError, sa.exc.NoSuchModuleError) as error:
+            raise UnreadableSourceError(
+                f"no driver for {self._url.drivername} ({error}). Install its SQLAlchemy driver with pip."
+            ) from None
+        try:
+            with engine.connect() as connection:
+                yield connection
+        except sa.exc.SQLAlchemyError as error:
+            reason = without_secrets(str(getattr(error, "orig", error)), self._url)
+            raise UnreadableSourceError(f"cannot be read: {reason}") from None
+
+
+class PostgresReader(DatabaseReader):
+    """Fingerprints are computed in the server, so polling moves no rows."""
+
+    _SCHEMA_FINGERPRINT = sa.text("""
+        select md5(coalesce(string_agg(line, '|' order by line), '')) from (
+            select row(n.nspname, c.relname, c.relkind, obj_description(c.oid, 'pg_class'),
+                case when c.relkind in ('v', 'm') then pg_get_viewdef(c.oid) end,
+                array(select row(attname, atttypid, atttypmod, attnotnull, col_description(c.oid, attnum))::text
+                      from pg_attribute where attrelid = c.oid and attnum > 0 and not attisdropped
+                      order by attnum),
+                array(select pg_get_constraintdef(oid) from pg_constraint
+                      where conrelid = c.oid and contype in ('p', 'u', 'f') order by 1))::text as line
+            from pg_class c join pg_namespace n on n.oid = c.relnamespace
+            where c.relkind in ('r', 'p', 'v', 'm', 'f') and n.nspname !~ '^(pg_|information_schema$)'
+                and (cardinality(cast(:schemas as text[])) = 0 or n.nspname = any(cast(:schemas as text[])))
+        ) as lines
+    """)
+
+    def schema_fingerprint(self) -> str:
+        with self._connect() as connection:
+            return str(connection.scalar(self._SCHEMA_FINGERPRINT, {"schemas": list(self._schemas)}))
+
+    def data_stamp(self, table: Dataset) -> str | None:
+        with self._connect() as connection:
+            return None if table.sql else str(connection.scalar(sa.text("select txid_current_snapshot()")))
+
+    def data_fingerprint(self, table: Dataset) -> str:
+        summary = sa.text("count(*), sum(hashtextextended(row_to_json(hashed.*)::text, 0))::text")
+        with self._connect() as connection:
+            query = sa.select(summary).select_from(_table(table).alias("hashed"))
+            return hash_value(list(connection.execute(query).one()))
+
+    def _engine(self) -> sa.Engine:
+        url = self._url
+        if "psycopg" in url.drivername and "connect_timeout" not in url.query:
+            url = url.update_query_dict({"connect_timeout": "10"})
+        return sa.create_engine(url, poolclass=sa.NullPool, execution_options={"postgresql_readonly": True})
+
+
+class SqliteReader(DatabaseReader):
+    def __init__(self, source: str, path: Path) -> None:
+        query = {"mode": "ro", "uri": "true"}
+        super().__init__(source, sa.URL.create("sqlite", database=f"file:{quote(str(path))}", query=query))
+        self._path = path
+
+    def naming(self) -> Naming:
+        return Naming(f"sqlite://{self._path}", None, "main", "sqlite")
+
+    def schema_fingerprint(self) -> str:
+        with self._connect() as connection:
+            query = sa.text("select sql from sqlite_master where type in ('table', 'view') order by name")
+            return hash_value(list(connection.scalars(query)))
+
+    def data_stamp(self, table: Dataset) -> str:
+        return file_stamp(self._path, Path(f"{self._path}-wal"))
+
+    def _columns(self, inspector: sa.Inspector, schema: str) -> dict[Any, Any]:
+        columns = inspector.get_multi_columns(schema)
+        for view in inspector.get_view_names(schema):
+            try:
+                columns[schema, view] = inspector.get_columns(view, schema)
+            except sa.exc.OperationalError:
+                columns[schema, view] = []  # SQLite lets a view outlive the table that it reads.
+        return columns
+
+
+def _table(table: Dataset) -> sa.TableClause:
+    schema, name = table.location
+    return sa.table(name, schema=schema)
+
+
+def _column(reflected: dict[str, Any], dialect: sa.Dialect) -> Column:
+    try:
+        spelling = reflected["type"].compile(dialect)
+    except sa.exc.CompileError:
+        spelling = None
+    return Column(reflected["name"], spelling, reflected["nullable"], reflected.get("comment"))

@@ -1,0 +1,147 @@
+"""Parquet, Delta and CSV: one file, or a folder of them."""
+
+import hashlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import islice
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.dataset as ds
+import pyarrow.parquet as pq
+from deltalake import DeltaTable
+from deltalake.exceptions import DeltaError
+
+from metadata_assets.catalog.facts import Column, Dataset, Node
+from metadata_assets.harvest import delimited
+from metadata_assets.harvest.reader import TableReader, UnreadableSourceError, file_stamp
+from metadata_assets.store import duck
+from metadata_assets.store.hashing import hash_value
+
+_FORMATS = {".csv": "csv", ".tsv": "csv", ".parquet": "parquet", ".pq": "parquet"}
+_BATCH_ROWS = 50_000
+
+
+class FilesReader(TableReader):
+    def __init__(self, source: str, path: Path) -> None:
+        self._source, self._path = source, path
+
+    def harvest(self) -> dict[Node, Dataset]:
+        found: dict[str, Path] = {}
+        for path in _tables(self._path):
+            parts = path.relative_to(self._path).parent.parts if path != self._path else ()
+            name = ".".join([*parts, path.name if path.is_dir() else _plain(path).stem])
+            if other := found.get(name):
+                raise UnreadableSourceError(f'{other} and {path} would both be "{name}". Rename or move one.')
+            found[name] = path
+        if not found:
+            raise UnreadableSourceError(
+                f"{self._path} holds no CSV, TSV, Parquet or Delta table. If it is a database, set `type`."
+            )
+        return {Node("file", str(path)): self._describe(name, path) for name, path in found.items()}
+
+    def _describe(self, name: str, path: Path) -> Dataset:
+        kind, description = _format(path) or "csv", None
+        if kind == "csv":
+            columns = [Column(column, "VARCHAR") for column in delimited.read_header(path)]
+        else:
+            with _reading(path), duck.connect() as connection:
+                schema = _arrow_dataset(path).schema
+                types = connection.from_arrow(schema.empty_table()).types
+                description = DeltaTable(path).metadata().description if kind == "delta" else None
+            columns = [
+                Column(field.name, str(duckdb_type), field.nullable, _comment(field))
+                for field, duckdb_type in zip(schema, types, strict=True)
+            ]
+        location = (str(path.relative_to(self._path)),)
+        return Dataset(
+            f"{self._source}.{name}", kind, tuple(columns), description=description, location=location
+        )
+
+    def data_stamp(self, table: Dataset) -> str:
+        return file_stamp(*self._files(table))
+
+    def data_fingerprint(self, table: Dataset) -> str:
+        digests = []
+        for path in self._files(table):
+            with _reading(path), path.open("rb") as stream:
+                digests.append(hashlib.file_digest(stream, "sha256").hexdigest())
+        return hash_value(digests)
+
+    def land(self, table: Dataset, destination: Path) -> None:
+        path = self._path.joinpath(*table.location)
+        with _reading(path):
+            rows = _text_batches(path) if table.kind == "csv" else _arrow_dataset(path).scanner().to_reader()
+            with pq.ParquetWriter(destination, rows.schema) as writer:
+                for batch in rows:
+                    writer.write_batch(batch)
+
+    def _files(self, table: Dataset) -> list[Path]:
+        path = self._path.joinpath(*table.location)
+        if not path.is_dir():
+            return [path]
+        # A Delta table's log decides its content.
+        pattern = "_delta_log/*.json" if table.kind == "delta" else "**/*.parquet"
+        return sorted(file for file in path.glob(pattern) if file.is_file())
+
+
+def _plain(path: Path) -> Path:
+    return path.with_suffix("") if path.suffix.lower() == ".gz" else path
+
+
+def _format(path: Path) -> str | None:
+    if not path.is_dir():
+        return _FORMATS.get(_plain(path).suffix.lower())
+    if (path / "_delta_log").is_dir():
+        return "delta"
+    # Spark and Hive write one table as a folder of parts or of `column=value` partitions.
+    parts = [child for child in _children(path) if child.name.startswith("part-") or "=" in child.name]
+    is_one_table = parts and parts == _children(path) and next(path.glob("**/*.parquet"), None)
+    return "parquet" if is_one_table else None
+
+
+def _children(folder: Path) -> list[Path]:
+    with _reading(folder):
+        return sorted(child for child in folder.iterdir() if not child.name.startswith((".", "_", "~$")))
+
+
+def _tables(root: Path) -> Iterator[Path]:
+    if _format(root) or root.suffix.lower() == ".txt":
+        yield root
+    elif root.is_dir():
+        for child in _children(root):
+            if _format(child):
+                yield child
+            elif child.is_dir() and not child.is_symlink():
+                yield from _tables(child)
+
+
+def _arrow_dataset(path: Path) -> ds.Dataset:
+    if _format(path) == "delta":
+        return DeltaTable(path).to_pyarrow_dataset()
+    return ds.dataset(path, format="parquet", partitioning="hive" if path.is_dir() else None)
+
+
+def _comment(field: pa.Field) -> str | None:
+    comment: bytes | None = (field.metadata or {}).get(b"comment")
+    return comment.decode() if comment else None
+
+
+def _text_batches(path: Path) -> pa.RecordBatchReader:
+    names, rows = delimited.read_rows(path)
+    schema = pa.schema([(name, pa.string()) for name in names])
+
+    def batches() -> Iterator[pa.RecordBatch]:
+        while batch := list(islice(rows, _BATCH_ROWS)):
+            yield pa.record_batch(list(zip(*batch, strict=True)), schema=schema)
+
+    return pa.RecordBatchReader.from_batches(schema, batches())
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, pa.ArrowException, DeltaError) as error:
+        reason = " ".join(str(error).split())
+        raise UnreadableSourceError(f"{path} cannot be read: {reason}") from None

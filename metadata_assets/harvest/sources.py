@@ -1,0 +1,112 @@
+"""From a source's settings to its reader."""
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import sqlalchemy as sa
+
+from metadata_assets.config.workspace import Workspace
+from metadata_assets.errors import InputError, did_you_mean
+from metadata_assets.harvest.reader import TableReader, UnreadableSourceError
+from metadata_assets.store.urls import parse_url
+
+_VARIABLE = re.compile(r"\$\{(\w+)\}")
+_SUFFIX_TYPES = {
+    ".duckdb": "duckdb",
+    ".ddb": "duckdb",
+    ".sqlite": "sqlite",
+    ".sqlite3": "sqlite",
+    ".db": "sqlite",
+}
+
+
+def source_type(workspace: Workspace, name: str) -> str:
+    """Never fails: a missing source must fail its own asset, not the loading of all definitions."""
+    source = workspace.config.sources[name]
+    if source.type or source.path is None:
+        return source.type or ("database" if source.url else "dbt")
+    path = workspace.resolve(source.path)
+    manifests = [path / folder / f"manifest.json{gz}" for folder in (".", "target") for gz in ("", ".gz")]
+    if path.name.startswith("manifest.json") or any(map(os.path.isfile, manifests)):
+        return "dbt"
+    if path.suffix.lower() == ".db" and _starts_like_duckdb(path):
+        return "duckdb"
+    return _SUFFIX_TYPES.get(path.suffix.lower(), "files")
+
+
+def database_name(workspace: Workspace, name: str) -> str | None:
+    """What a dbt project calls this source's database, as far as can be told without connecting."""
+    source = workspace.config.sources[name]
+    if source.path:
+        return Path(source.path).name.split(".")[0] if source_type(workspace, name) == "duckdb" else None
+    try:
+        return (_url(source.url).database or "").partition("/")[0] if source.url else None
+    except InputError:
+        return None
+
+
+@contextmanager
+def about_source(workspace: Workspace, name: str) -> Iterator[None]:
+    """Makes an error name the source and its line."""
+    try:
+        yield
+    except InputError as error:
+        place = f"{workspace.document.where('sources', name)}: source {name}: "
+        raise UnreadableSourceError(place + str(error).removeprefix(place)) from None
+
+
+def existing_path(workspace: Workspace, text: str) -> Path:
+    path = workspace.resolve(text)
+    if not path.exists():
+        beside = [sibling.name for sibling in path.parent.glob("*")]
+        hint = did_you_mean(path.name, beside) if beside else "Paths start from the folder of assay.yaml."
+        raise UnreadableSourceError(f"{path} does not exist. {hint}")
+    return path
+
+
+def table_reader(workspace: Workspace, name: str) -> TableReader:
+    from metadata_assets.harvest.database import DatabaseReader, PostgresReader, SqliteReader
+    from metadata_assets.harvest.duckdb_file import DuckDbReader
+
+    source = workspace.config.sources[name]
+    kind, location = source_type(workspace, name), source.path
+    if source.url:
+        url = _url(source.url)
+        kind, location = url.get_backend_name(), url.database
+        if kind not in ("sqlite", "duckdb"):
+            return (PostgresReader if kind == "postgresql" else DatabaseReader)(name, url, source.schemas)
+    if kind == "dbt":
+        raise InputError(
+            "a dbt project describes tables but holds no rows. Add its warehouse as a source and read that."
+        )
+    path = existing_path(workspace, location or ".")
+    if kind == "sqlite":
+        return SqliteReader(name, path)
+    if kind == "duckdb":
+        return DuckDbReader(name, path, source.schemas)
+
+    from metadata_assets.harvest.files import FilesReader
+
+    return FilesReader(name, path)
+
+
+def _url(template: str) -> sa.URL:
+    if unset := [name for name in _VARIABLE.findall(template) if name not in os.environ]:
+        raise UnreadableSourceError(f"its url needs the environment variable {', '.join(unset)}. Set it.")
+    # A password from the environment may hold characters that mean something in a URL.
+    password = re.search(r"://[^/@]*:\$\{(\w+)\}@", template)
+    if password:
+        template = f"{template[: password.start(1) - 2]}hidden{template[password.end(1) + 1 :]}"
+    url = parse_url(_VARIABLE.sub(lambda variable: os.environ[variable[1]], template), "url")
+    return url.set(password=os.environ[password[1]]) if password else url
+
+
+def _starts_like_duckdb(path: Path) -> bool:
+    try:
+        with path.open("rb") as stream:
+            return stream.read(12).endswith(b"DUCK")
+    except OSError:
+        return False

@@ -1,0 +1,76 @@
+"""Harvests a source into the catalog, and notes its drift in the same transaction."""
+
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+
+import sqlalchemy as sa
+
+from metadata_assets.catalog.facts import Dataset, Node
+from metadata_assets.catalog.graph import HARVEST_WITNESS, SETTINGS_WITNESS, SQL_WITNESS
+from metadata_assets.catalog.history import Witness
+from metadata_assets.config.workspace import Workspace
+from metadata_assets.drift.detect import detect_drift
+from metadata_assets.harvest.sources import about_source, source_type, table_reader
+from metadata_assets.hub.dbt_sources import DbtSource
+from metadata_assets.store.database import Store
+from metadata_assets.store.schema import harvests
+
+
+@dataclass(frozen=True)
+class LastHarvest:
+    at: datetime
+    fingerprint: str
+
+
+def last_harvest(store: Store, source: str) -> LastHarvest | None:
+    with store.read() as connection:
+        row = connection.execute(sa.select(harvests).filter_by(source=source)).first()
+    return LastHarvest(row.harvested_at, row.fingerprint) if row else None
+
+
+def schema_fingerprint(workspace: Workspace, store: Store, source: str) -> str:
+    with about_source(workspace, source):
+        if source_type(workspace, source) == "dbt":
+            return DbtSource(workspace, store, source).fingerprint()
+        return table_reader(workspace, source).schema_fingerprint()
+
+
+def harvest_source(workspace: Workspace, store: Store, source: str) -> dict[Node, Dataset]:
+    """A source that cannot be read raises before anything is written, so it retracts nothing."""
+    is_dbt = source_type(workspace, source) == "dbt"
+    owner = workspace.config.sources[source].owner
+    with store.lock(f"source-{source}"), about_source(workspace, source):
+        # Taken first: a change between the two then shows at the next poll, instead of being missed.
+        fingerprint = schema_fingerprint(workspace, store, source)
+        if is_dbt:
+            project = DbtSource(workspace, store, source)
+            project.compile()
+            found = project.facts().datasets()
+        else:
+            found = table_reader(workspace, source).harvest()
+        found = {node: replace(dataset, owner=dataset.owner or owner) for node, dataset in found.items()}
+
+        with store.write() as connection:
+            now = datetime.now(UTC)
+            is_known = connection.execute(harvests.delete().filter_by(source=source)).rowcount
+            connection.execute(
+                harvests.insert().values(source=source, harvested_at=now, fingerprint=fingerprint)
+            )
+            # dbt says what tables should be. Only the warehouse can say that one has changed.
+            if is_known and not is_dbt:
+                detect_drift(connection, source, found, now)
+            Witness(connection, HARVEST_WITNESS.format(source=source)).restate(Dataset, found, now)
+            _forget_removed_sources(connection, workspace, now)
+    return found
+
+
+def harvested_sources(connection: sa.Connection) -> set[str]:
+    return set(connection.scalars(sa.select(harvests.c.source)))
+
+
+def _forget_removed_sources(connection: sa.Connection, workspace: Workspace, now: datetime) -> None:
+    """Taking a source out of assay.yaml closes its facts. Their history stays."""
+    for source in harvested_sources(connection) - workspace.config.sources.keys():
+        connection.execute(harvests.delete().filter_by(source=source))
+        for witness in (HARVEST_WITNESS, SQL_WITNESS, SETTINGS_WITNESS):
+            Witness(connection, witness.format(source=source)).retract_all(now)

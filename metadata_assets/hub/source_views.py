@@ -1,0 +1,98 @@
+"""The dbt views that rename a domain table's columns to the hub's names."""
+
+import json
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from metadata_assets.catalog.facts import Dataset, Node
+from metadata_assets.catalog.names import find_column
+from metadata_assets.config.model import HUB, EntityTable
+from metadata_assets.config.workspace import Workspace
+from metadata_assets.errors import InputError
+from metadata_assets.harvest.duckdb_file import duckdb_naming
+from metadata_assets.hub.tables import SourceTable
+from metadata_assets.store.duck import literal, quoted
+
+
+def warehouse_path(home: Path) -> Path:
+    return home / f"{HUB}.duckdb"
+
+
+def hub_node(home: Path, model: str, schema: str = "main") -> Node:
+    return duckdb_naming(warehouse_path(home)).node(schema, model)
+
+
+def past_jinja(text: str) -> str:
+    """Text that comes out of dbt's templating as it went in."""
+    return f"{{{{ {json.dumps(text, ensure_ascii=False)} }}}}" if re.search(r"[{}]", text) else text
+
+
+@dataclass(frozen=True)
+class SourceView:
+    entity: str
+    index: int
+    mapping: EntityTable
+    is_replaced: bool
+    """The workspace has its own model of this name."""
+
+    @property
+    def table(self) -> SourceTable:
+        return SourceTable.parse(self.mapping.table)
+
+    @property
+    def name(self) -> str:
+        return _view_name(self.entity, self.table)
+
+    def sql(self) -> str:
+        def text(column: str) -> str:
+            return f"cast(domain.{past_jinja(quoted(column))} as varchar)"
+
+        mapping = self.mapping
+        columns = [
+            f"{text(mapping.source) if mapping.source else past_jinja(literal(str(self.table)))} as source",
+            f"{text(mapping.id)} as source_id",
+            *(f"{text(column)} as {quoted(name)}" for column, name in mapping.hub_names.items()),
+        ]
+        return (
+            "{{ config(materialized='view') }}\n\nselect\n    "
+            + ",\n    ".join(columns)
+            + f"\nfrom {{{{ source('{self.table.source}', '{self.table.slug}') }}}} as domain\n"
+        )
+
+
+def _view_name(entity: str, table: SourceTable) -> str:
+    return f"{entity}__{table.source}__{table.slug}"
+
+
+def source_views(workspace: Workspace) -> list[SourceView]:
+    own_models = {path.stem for path in (workspace.root / "dbt_project" / "models").glob("**/*.sql")}
+    return [
+        SourceView(name, index, mapping, _view_name(name, SourceTable.parse(mapping.table)) in own_models)
+        for name, entity in workspace.config.entities.items()
+        for index, mapping in enumerate(entity.tables)
+    ]
+
+
+def require_mapped_columns(workspace: Workspace, table: SourceTable, dataset: Dataset) -> None:
+    mistakes = []
+    for view in source_views(workspace):
+        if view.table != table or view.is_replaced:
+            continue
+        for column in view.mapping.columns_read:
+            try:
+                find_column(dataset, column)
+            except InputError as error:
+                setting = {view.mapping.id: ("id",), view.mapping.source: ("source",)}.get(column)
+                place = ("entities", view.entity, "tables", view.index, *(setting or ("fields", column)))
+                mistakes.append(f"{workspace.document.where(*place)}: {error}")
+    if mistakes:
+        raise InputError("\n".join(mistakes))
+
+
+def where_named(workspace: Workspace, table: SourceTable) -> str:
+    """The place to look when a table cannot be found."""
+    for view in source_views(workspace):
+        if view.table == table:
+            return workspace.document.where("entities", view.entity, "tables", view.index, "table")
+    return f"a dbt source of {table.source}"

@@ -1,0 +1,83 @@
+"""`hub.duckdb`, where dbt builds. It can be rebuilt, and only the holder of the hub lock opens it."""
+
+from collections.abc import Iterable
+
+import duckdb
+import polars as pl
+
+from metadata_assets.catalog.facts import Column
+from metadata_assets.config.model import HUB
+from metadata_assets.config.workspace import Workspace
+from metadata_assets.errors import InputError
+from metadata_assets.hub.project import PUBLISHED_SOURCES, schema_of
+from metadata_assets.hub.source_views import source_views, warehouse_path
+from metadata_assets.hub.tables import SourceTable
+from metadata_assets.mastering.publication import latest_publication
+from metadata_assets.store import duck
+from metadata_assets.store.database import Store
+
+
+def _connect(store: Store) -> duckdb.DuckDBPyConnection:
+    path = warehouse_path(store.home)
+    try:
+        return duck.connect(path)
+    except duckdb.IOException as error:
+        reason = str(error).splitlines()[0]
+        raise InputError(f"{path} cannot be opened. Close any program that has it open. ({reason})") from None
+
+
+def load_inputs(store: Store, tables: Iterable[SourceTable], entities: Iterable[str]) -> None:
+    """Gives dbt its sources: a view of each landed table, and each entity as last published."""
+    with store.lock(HUB), _connect(store) as connection:
+        for table in tables:
+            if (path := table.copy_path(store.home)).exists():
+                schema = schema_of(table.source)
+                connection.execute(f"create schema if not exists {duck.quoted(schema)}")
+                connection.execute(
+                    f"create or replace view {duck.quoted(schema, table.slug)} as from {duck.parquet(path)}"
+                )
+        for publication in filter(None, (latest_publication(store, entity) for entity in entities)):
+            for schema in PUBLISHED_SOURCES:
+                connection.execute(f"create schema if not exists {schema}")
+                connection.register("published", publication.read(schema))
+                connection.execute(
+                    f"create or replace table {duck.quoted(schema, publication.entity)} as from published"
+                )
+
+
+def describe(
+    store: Store, relations: Iterable[tuple[str, str]]
+) -> dict[tuple[str, str], tuple[list[Column], int]]:
+    """The columns and number of rows of each schema and table that can be read."""
+    described = {}
+    with store.lock(HUB), _connect(store) as connection:
+        for relation in relations:
+            try:
+                rows = connection.sql(f"from {duck.quoted(*relation)}")
+                [(count,)] = rows.count("*").fetchall()
+            except duckdb.Error:
+                continue  # Not built yet, or a view over something that has changed.
+            columns = [Column(name, str(kind)) for name, kind in zip(rows.columns, rows.types, strict=True)]
+            described[relation] = (columns, count)
+    return described
+
+
+def read_entity(workspace: Workspace, store: Store, entity: str) -> dict[str, pl.DataFrame]:
+    """The rows of each of the entity's source views, as text."""
+    wanted = ["source", "source_id", *workspace.config.entities[entity].fields]
+    tables = {}
+    with store.lock(HUB), _connect(store) as connection:
+        for view in source_views(workspace):
+            if view.entity != entity:
+                continue
+            try:
+                rows = connection.sql(f"from {duck.quoted(view.name)}")
+                present = [name for name in wanted if name in map(str.lower, rows.columns)]
+                if "source_id" not in present:
+                    raise InputError(f"The dbt model {view.name} has no source_id column. Add one.")
+                casts = [f"{duck.quoted(name)}::varchar as {duck.quoted(name)}" for name in present]
+                tables[str(view.table)] = rows.select(", ".join(casts)).pl()
+            except duckdb.Error as error:
+                reason = str(error).splitlines()[0]
+                raise InputError(f"hub/{view.name} cannot be read. Build it first. ({reason})") from None
+    return tables

@@ -1,0 +1,71 @@
+"""Writes Delta tables so that a run which changes nothing commits nothing."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+import polars as pl
+from deltalake import DeltaTable, write_deltalake
+
+# Statistics stay in the log for good, so they cover no column that could hold a personal value.
+_NO_STATISTICS = {"delta.dataSkippingNumIndexedCols": "0"}
+_GOLDEN = {"delta.dataSkippingStatsColumns": "mdm_id", "delta.enableChangeDataFeed": "true"}
+
+
+def read(path: Path, version: int | None = None) -> pl.DataFrame:
+    return pl.DataFrame(DeltaTable(path, version=version).to_pyarrow_table())
+
+
+def _current(path: Path) -> pl.DataFrame | None:
+    return read(path) if DeltaTable.is_deltatable(str(path)) else None
+
+
+def replace(path: Path, rows: pl.DataFrame) -> int:
+    """Makes the table hold `rows`, and returns its version."""
+    current = _current(path)
+    if current is None or current.schema != rows.schema or not _sorted(current).equals(_sorted(rows)):
+        _overwrite(path, rows, _NO_STATISTICS)
+    return DeltaTable(path).version()
+
+
+def append_new(path: Path, rows: pl.DataFrame, stamp: Mapping[str, pl.Expr], key: list[str]) -> int:
+    """Appends, with `stamp`, the rows that differ from the last one of their key."""
+    current = _current(path)
+    if current is None:
+        _overwrite(path, rows.with_columns(**stamp), _NO_STATISTICS)
+    else:
+        latest = current.sort(*stamp).unique(key, keep="last", maintain_order=True)
+        if len(new := rows.join(latest, on=rows.columns, how="anti", nulls_equal=True)):
+            write_deltalake(path, new.with_columns(**stamp).to_arrow(), mode="append")
+    return DeltaTable(path).version()
+
+
+def merge_golden(path: Path, rows: pl.DataFrame, stamp: Mapping[str, pl.Expr]) -> int:
+    """Touches only the rows that changed, so the change feed and each row's `stamp` stay true."""
+    current, stamped = _current(path), rows.with_columns(**stamp)
+    if current is None or current.schema != stamped.schema:
+        _overwrite(path, stamped, _GOLDEN)
+        return DeltaTable(path).version()
+    changed = stamped.join(current, on=rows.columns, how="anti", nulls_equal=True)
+    gone = current.join(rows, on="mdm_id", how="anti")
+    changes = pl.concat([changed.with_columns(is_gone=False), gone.with_columns(is_gone=True)])
+    if len(changes):
+        values = {column: f"new.{column}" for column in stamped.columns}
+        (
+            DeltaTable(path)
+            .merge(changes.to_arrow(), "old.mdm_id = new.mdm_id", source_alias="new", target_alias="old")
+            .when_matched_delete("new.is_gone")
+            .when_matched_update(values)
+            .when_not_matched_insert(values)
+            .execute()
+        )
+    return DeltaTable(path).version()
+
+
+def _sorted(rows: pl.DataFrame) -> pl.DataFrame:
+    return rows.sort(rows.columns)
+
+
+def _overwrite(path: Path, rows: pl.DataFrame, configuration: Mapping[str, str]) -> None:
+    write_deltalake(
+        path, rows.to_arrow(), mode="overwrite", schema_mode="overwrite", configuration=configuration
+    )

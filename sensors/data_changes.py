@@ -1,0 +1,42 @@
+"""Matches and certifies again when the rows of a table that the hub reads change, or its hold lifts."""
+
+import json
+from collections.abc import Collection, Sequence
+
+import dagster as dg
+
+from metadata_assets.assets.conventions import table_key
+from metadata_assets.assets.jobs import refresh
+from metadata_assets.config.workspace import Workspace
+from metadata_assets.hub.polling import poll_data
+from metadata_assets.hub.tables import SourceTable
+from metadata_assets.store.database import Store
+from metadata_assets.store.hashing import hash_value
+
+
+def data_changes_sensor(
+    workspace: Workspace, store: Store, tables: Collection[SourceTable], assets: Sequence[dg.AssetsDefinition]
+) -> dg.SensorDefinition:
+    @dg.sensor(
+        job=refresh,
+        description=__doc__,
+        minimum_interval_seconds=workspace.config.automation.data_poll_seconds,
+        default_status=dg.DefaultSensorStatus.RUNNING,
+    )
+    def data_changes(context: dg.SensorEvaluationContext) -> dg.SensorResult:
+        memories = json.loads(context.cursor or "{}")
+        polls = {table: poll_data(workspace, store, table, memories.get(str(table), {})) for table in tables}
+        cursor = json.dumps({str(table): poll.memory for table, poll in polls.items()})
+        changed = {table: poll.run_key for table, poll in polls.items() if poll.run_key}
+        if not changed:
+            problems = dict.fromkeys(poll.problem for poll in polls.values() if poll.problem)
+            return dg.SensorResult(skip_reason=" ".join(problems) or "No data has changed.", cursor=cursor)
+
+        selection = dg.AssetSelection.assets(*map(table_key, changed)).downstream()
+        # A view that was never built must come along, or matching would find nothing to read.
+        missing = selection.upstream().resolve(assets) - set(context.instance.get_asset_keys())
+        keys = selection.resolve(assets) | missing
+        request = dg.RunRequest(run_key=hash_value(sorted(changed.values())), asset_selection=sorted(keys))
+        return dg.SensorResult([request], cursor=cursor)
+
+    return data_changes
