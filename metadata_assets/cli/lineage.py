@@ -10,7 +10,7 @@ import zlib
 from collections.abc import Iterator, Sequence
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -111,7 +111,7 @@ def _read_schema(path: Path) -> Schema:
         raise InputError(f"{path}: {error}") from error
 
 
-def _parse_yaml(text: str, path: Path) -> object:
+def _parse_yaml(text: str, path: Path) -> Any:
     import yaml
 
     try:

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 @dataclass(slots=True, eq=False)
 class Usage:
-    """What one CTE, or the statement's body, refers to. Kept apart so that dead CTEs can be told at the end."""
+    """What one CTE, or the statement's body, refers to. Kept apart so that dead CTEs can be told."""
 
     named: set[Origin] = field(default_factory=set)
     starred: set[Origin] = field(default_factory=set)
@@ -34,11 +34,13 @@ class Usage:
 class Context:
     def __init__(
         self,
+        sql: str,
         rules: Rules,
         finder: TableFinder,
         trace_query: Callable[[exp.Expr, Scope], Relation],
         inlined: Mapping[str, Table],
     ) -> None:
+        self._sql = sql
         self.rules = rules
         self.finder = finder
         # Queries hold expressions and expressions hold queries; passing this in keeps the imports one-way.
@@ -52,6 +54,11 @@ class Context:
 
     def name(self, identifier: exp.Expr) -> Name:
         return Name(identifier.name, self.rules.key(identifier))
+
+    def written_name(self, call: exp.Expr) -> str:
+        """A function's name as the SQL has it, which SQLGlot may have rewritten; empty for other nodes."""
+        start, end = call.meta_get("start"), call.meta_get("end")
+        return "" if start is None else self._sql[start : end + 1].lower()
 
     def gap(self, reason: str) -> None:
         self.usage.gaps.append(reason)

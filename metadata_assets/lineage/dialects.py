@@ -46,7 +46,8 @@ _ENGINE_WORDS = {
     "oracle": "rownum rowid sysdate systimestamp user uid ora_rowscn sessiontimezone dbtimezone",
     "postgres": "user ctid xmin xmax cmin cmax tableoid",
     "redshift": "user sysdate current_user_id",
-    "snowflake": "metadata$action metadata$isupdate metadata$row_id metadata$filename metadata$file_row_number",
+    "snowflake": "metadata$action metadata$isupdate metadata$row_id "
+    "metadata$filename metadata$file_row_number",
     "spark": "_metadata grouping__id",
     "sqlite": "rowid",
     "teradata": "user date time session database",
@@ -66,6 +67,10 @@ class Rules:
     aliases_look_ahead: bool
     aliases_hide_columns: bool
     aliases_win_in_grouping: bool
+    aliases_in_group_by: bool
+    aliases_in_having: bool
+    aliases_win_in_sorting: bool
+    """Inside an ORDER BY expression. A bare name there means an output in every dialect."""
     recursion_needs_no_keyword: bool
     has_dotted_fields: bool
     has_row_values: bool
@@ -120,6 +125,9 @@ def rules_for(name: str | None) -> Rules:
         aliases_look_ahead=family in ("clickhouse", "teradata"),
         aliases_hide_columns=family == "clickhouse",
         aliases_win_in_grouping=family in ("bigquery", "clickhouse"),
+        aliases_in_group_by=family not in ("tsql", "trino"),
+        aliases_in_having=family not in ("postgres", "tsql", "trino"),
+        aliases_win_in_sorting=family in ("bigquery", "trino", "spark", "hive", "snowflake"),
         recursion_needs_no_keyword=family in (GENERIC, "tsql", "oracle", "snowflake", "sqlite"),
         has_dotted_fields=family in (GENERIC, "bigquery", "spark", "hive", "duckdb", "trino", "clickhouse"),
         has_row_values=family in (GENERIC, "bigquery", "postgres", "duckdb"),

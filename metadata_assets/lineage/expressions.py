@@ -10,12 +10,13 @@ from sqlglot import exp
 
 from metadata_assets.lineage import stars
 from metadata_assets.lineage.declared_types import typed_value
-from metadata_assets.lineage.functions import use_of
+from metadata_assets.lineage.functions import REWRITTEN_AS_CONDITIONS, use_of
 from metadata_assets.lineage.influence import (
     AGGREGATION,
     CONDITIONAL,
     COUNT,
     IDENTITY,
+    IMPLIED,
     ROW_COUNT,
     TRANSFORMATION,
     WINDOW,
@@ -34,6 +35,7 @@ from metadata_assets.lineage.relations import (
     combined_inputs,
     derived,
     either,
+    opaque,
     record,
     value_of,
 )
@@ -161,8 +163,27 @@ def _bracket(node: exp.Bracket, scope: Scope) -> Value:
     value = evaluate(node.this, scope)
     keys = node.expressions
     if value.fields and len(keys) == 1 and keys[0].is_string:
-        return field_of(value, Name(keys[0].name), scope.context)
+        return _member(value, keys[0].name, scope)
     return derived(value, TRANSFORMATION, inputs_of(keys, scope, TRANSFORMATION))
+
+
+def _json_path(node: exp.JSONExtract | exp.JSONExtractScalar, scope: Scope) -> Value:
+    path = node.expression
+    if not isinstance(path, exp.JSONPath) or node.expressions or not isinstance(node.this, exp.Column):
+        return Value(inputs_of(node.iter_expressions(), scope, TRANSFORMATION))
+    value = evaluate(node.this, scope)
+    for step in path.expressions:
+        if isinstance(step, exp.JSONPathKey):
+            value = _member(value, step.name, scope)
+    return derived(value, TRANSFORMATION)
+
+
+def _member(value: Value, key: str, scope: Scope) -> Value:
+    """Like a field, except that a missing key is no error."""
+    fields = value.fields() if value.fields else None
+    if fields and (fields.find(Name(key)) or fields.unknown):
+        return derived(field_of(value, Name(key), scope.context), TRANSFORMATION)
+    return opaque(value)
 
 
 def _subquery(node: exp.Expr, scope: Scope) -> Value:
@@ -174,7 +195,11 @@ def _subquery(node: exp.Expr, scope: Scope) -> Value:
         value = value_of(relation.items[0])
     else:
         value = record(relation)
-    return derived(value, IDENTITY, relation.rows)
+    # Its rows make only this value, so what already reaches the value needs no implied edge.
+    rows = {
+        origin: bits & ~IMPLIED if origin in value.inputs else bits for origin, bits in relation.rows.items()
+    }
+    return derived(value, IDENTITY, rows)
 
 
 def _exists(node: exp.Exists, scope: Scope) -> Value:
@@ -225,6 +250,16 @@ def _alias(node: exp.Alias, scope: Scope) -> Value:
 
 
 def _struct(node: exp.Struct | exp.Tuple, scope: Scope) -> Value:
+    if scope.context.rules.family == "snowflake" and (keys := _computed_keys(node)):
+        inputs = inputs_of(node.expressions, scope, TRANSFORMATION)
+        for key in keys:  # SQLGlot strips a column used as a key down to its name.
+            is_name = isinstance(key, exp.Identifier)
+            add_inputs(
+                inputs,
+                resolve([scope.context.name(key)], scope).value.inputs if is_name else {},
+                TRANSFORMATION,
+            )
+        return Value(inputs)
     fields: list[Item] = []
     for position, field in enumerate(node.expressions):
         if stars.is_star(field):
@@ -236,6 +271,12 @@ def _struct(node: exp.Struct | exp.Tuple, scope: Scope) -> Value:
             name = field.output_name if is_named else f"col{position + 1}"
             fields.append(Column(Name(name), evaluate(field, scope)))
     return record(Relation(fields))
+
+
+def _computed_keys(node: exp.Expr) -> list[exp.Expr]:
+    keys = [field.this for field in node.expressions if isinstance(field, exp.PropertyEQ)]
+    # The quoted key of `{'k': 1}` also becomes a name, but one with no place in the text.
+    return [key for key in keys if not key.is_string and (type(key) is not exp.Identifier or key.meta)]
 
 
 def _cast(node: exp.Cast, scope: Scope) -> Value:
@@ -283,7 +324,12 @@ def _case(node: exp.Case, scope: Scope) -> Parts:
 
 def _if(node: exp.Expr, scope: Scope) -> Parts:
     args = node.args
-    return [(node.this, CONDITIONAL), (args.get("true"), TRANSFORMATION), (args.get("false"), TRANSFORMATION)]
+    is_rewritten = scope.context.written_name(node) in REWRITTEN_AS_CONDITIONS
+    return [
+        (node.this, TRANSFORMATION if is_rewritten else CONDITIONAL),
+        (args.get("true"), TRANSFORMATION),
+        (args.get("false"), TRANSFORMATION),
+    ]
 
 
 def _decode(node: exp.Expr, scope: Scope) -> Parts:
@@ -364,6 +410,9 @@ _VALUES: dict[type, Callable[[Any, Scope], Value]] = {
     exp.Count: _count,
     exp.Dot: _dot,
     exp.Bracket: _bracket,
+    exp.JSONExtract: _json_path,
+    exp.JSONExtractScalar: _json_path,
+    exp.Struct: _struct,
     exp.Alias: _alias,
     exp.Lambda: _lambda,
     exp.Comprehension: _comprehension,
@@ -373,7 +422,7 @@ _VALUES: dict[type, Callable[[Any, Scope], Value]] = {
 _STRUCTURED: dict[type, Callable[[Any, Scope], Value]] = {
     exp.Paren: lambda node, scope: evaluate(node.this, scope),
     exp.Kwarg: lambda node, scope: evaluate(node.expression, scope),
-    exp.Struct: _struct,
+    exp.StarMap: lambda node, scope: evaluate(node.this, scope),
     exp.Tuple: _struct,
     exp.Cast: _cast,
     exp.TryCast: _cast,

@@ -14,6 +14,8 @@ def _words(text: str) -> frozenset[str]:
 
 ROW_FUNCTIONS = _words("to_json to_jsonb row_to_json json_agg jsonb_agg json_arrayagg array_agg hstore")
 
+REWRITTEN_AS_CONDITIONS = _words("div0 div0null zeroifnull nullifzero")
+
 # SQLGlot counts these as aggregates, but each returns the value of a single row.
 _ROW_PICKERS = (exp.Lag, exp.Lead, exp.FirstValue, exp.LastValue, exp.NthValue)
 _COUNTS = (exp.Count, exp.CountIf, exp.ApproxDistinct, exp.RegrCount)
@@ -54,7 +56,7 @@ _DATE_PARTS = _words(
 
 
 @cache
-def use_by_class(kind: type[exp.Expr]) -> int:
+def _use_by_class(kind: type) -> int:
     if issubclass(kind, _COUNTS):
         return COUNT
     if issubclass(kind, _HASHES):
@@ -68,8 +70,9 @@ def use_by_class(kind: type[exp.Expr]) -> int:
 
 def use_of(node: exp.Expr) -> int:
     """How the node uses its arguments."""
+    kind: type = type(node)
     if not isinstance(node, exp.Anonymous | exp.AnonymousAggFunc | exp.ParameterizedAgg):
-        return use_by_class(type(node))
+        return _use_by_class(kind)
     name = node.name.lower()
     if _COUNT_NAME.fullmatch(name):
         return COUNT
@@ -78,7 +81,7 @@ def use_of(node: exp.Expr) -> int:
     is_called_as_aggregate = node.arg_key == "this" and isinstance(node.parent, exp.Filter | exp.WithinGroup)
     if is_called_as_aggregate or name in _AGGREGATE_NAMES or _AGGREGATE_NAME.fullmatch(name):
         return AGGREGATION
-    return use_by_class(type(node))
+    return _use_by_class(kind)
 
 
 def is_keyword_argument(word: str, node: exp.Expr) -> bool:
@@ -94,15 +97,38 @@ def is_keyword_argument(word: str, node: exp.Expr) -> bool:
     return node.arg_key == "unit"
 
 
+def has_aggregate(node: exp.Expr) -> bool:
+    return any(_aggregates(inner) for inner in node.walk(prune=lambda inner: isinstance(inner, exp.Query)))
+
+
+def is_inside_aggregate(node: exp.Expr | None) -> bool:
+    while node and not isinstance(node, exp.Query):
+        if _aggregates(node) or isinstance(node, exp.Filter):
+            return True
+        node = node.parent
+    return False
+
+
+def _aggregates(node: exp.Expr) -> bool:
+    """Whether the node reduces a group to one row, as a windowed aggregate does not."""
+    if use_of(node) not in _AGGREGATE_USES:
+        return False
+    while isinstance(node.parent, exp.Filter | exp.IgnoreNulls | exp.RespectNulls | exp.WithinGroup):
+        node = node.parent
+    return not (isinstance(node.parent, exp.Window) and node.arg_key == "this")
+
+
 def aggregated_outputs(select: exp.Select) -> list[exp.Expr]:
-    """The outputs that GROUP BY ALL leaves out: aggregates, windows, and what is built on their aliases."""
+    """The outputs that cannot be group keys: aggregates, windows, and what is built on their aliases."""
     aliases: set[str] = set()
     found = []
     for output in select.expressions:
+        if type(output) is exp.Column and not aliases:
+            continue
         for node in output.walk(prune=lambda inner: isinstance(inner, exp.Query)):
             is_alias = isinstance(node, exp.Column) and not node.table and node.name.lower() in aliases
             if is_alias or isinstance(node, exp.Window) or use_of(node) in _AGGREGATE_USES:
-                found.append(output.unalias())
+                found.append(output)
                 aliases.add(output.alias.lower())
                 break
     return found

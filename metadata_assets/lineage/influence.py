@@ -14,6 +14,8 @@ WINDOW, CONDITIONAL, JOIN, FILTER, GROUP_BY, SORT = (1 << bit for bit in range(6
 # DISTINCT, UNNEST and the like let a column decide the rows without a clause that says so.
 # These make an edge only for a column that would otherwise have none.
 IMPLIED_JOIN, IMPLIED_FILTER, IMPLIED_GROUP_BY = (1 << bit for bit in range(12, 15))
+# Marks those whose rows were later aggregated: they alter values of other outputs, not only repeat them.
+AGGREGATED_SINCE = 1 << 15
 
 IDENTITY = _IDENTITY | _CLEAR
 TRANSFORMATION = _TRANSFORMATION | _CLEAR
@@ -26,7 +28,7 @@ _STRENGTH = _IDENTITY | _TRANSFORMATION | _AGGREGATION
 _MASKING = _CLEAR | _HASHED | _COUNTED
 DIRECT = _STRENGTH | _MASKING
 ON_COLUMN = DIRECT | WINDOW | CONDITIONAL
-IMPLIED = IMPLIED_JOIN | IMPLIED_FILTER | IMPLIED_GROUP_BY
+IMPLIED = IMPLIED_JOIN | IMPLIED_FILTER | IMPLIED_GROUP_BY | AGGREGATED_SINCE
 
 _INDIRECT_WORDS = {
     WINDOW: "WINDOW",
@@ -62,7 +64,7 @@ def add_inputs(into: Inputs, inputs: Inputs, use: int = IDENTITY) -> None:
 
 @cache
 def edge_kinds(bits: int) -> tuple[tuple[str, str], ...]:
-    """OpenLineage's type and subtype for each edge the bits stand for. Only the strongest direct one is kept."""
+    """OpenLineage's type and subtype for each edge the bits stand for, with the strongest direct one."""
     kinds = [("INDIRECT", word) for mask, word in _INDIRECT_WORDS.items() if bits & mask]
     if bits & _STRENGTH:
         strength = (bits & _STRENGTH).bit_length() - 1

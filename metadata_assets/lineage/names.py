@@ -1,7 +1,7 @@
 """Deciding which column a name means.
 
-Where a table's columns are unknown the SQL is assumed to be valid: a name that fits only one place belongs there.
-A name that fits several is a gap and makes no edge.
+Where a table's columns are unknown the SQL is assumed to be valid: a name that fits only one place belongs
+there. A name that fits several is a gap and makes no edge.
 """
 
 import re
@@ -10,7 +10,12 @@ from collections.abc import Sequence
 from sqlglot import exp
 
 from metadata_assets.lineage.context import Context
-from metadata_assets.lineage.functions import ROW_FUNCTIONS, is_keyword_argument
+from metadata_assets.lineage.functions import (
+    ROW_FUNCTIONS,
+    has_aggregate,
+    is_inside_aggregate,
+    is_keyword_argument,
+)
 from metadata_assets.lineage.relations import (
     CONSTANT,
     Column,
@@ -54,9 +59,9 @@ def _resolve_in_source(parts: Sequence[Name], length: int, source: Source, scope
         return _with_fields(column, fields, context)
     if name.text.lower() in context.rules.engine_words:
         return Column(name, CONSTANT)
-    if (struct := find_known(parts[0], scope)) and context.rules.has_dotted_fields:
-        if struct.value.fields or not struct.value.declared_type:
-            return _with_fields(struct, parts[1:], context)
+    struct = find_known(parts[0], scope) if context.rules.has_dotted_fields else None
+    if struct and (struct.value.fields or not struct.value.declared_type):
+        return _with_fields(struct, parts[1:], context)
     return _unresolved(parts, name, context, source.relation.star_tables)
 
 
@@ -116,12 +121,20 @@ def find_known(name: Name, scope: Scope) -> Column | None:
 def find_bare(name: Name, scope: Scope, node: exp.Expr | None = None) -> Column | None:
     level: Scope | None = scope
     while level:
-        if level.alias_rule is Aliases.BEFORE_COLUMNS and (alias := level.find_alias(name)):
+        if _prefers_alias(name, level, scope, node) and (alias := level.find_alias(name)):
             return alias
         if column := _find_listed(name, level) or _find_unlisted(name, level, scope, node):
             return column
         level = level.parent
     return Column(name, CONSTANT) if _is_engine_word(name, scope, node) else None
+
+
+def _prefers_alias(name: Name, level: Scope, start: Scope, node: exp.Expr | None) -> bool:
+    if level.alias_rule is Aliases.OUTSIDE_AGGREGATES:
+        return level is start and name.key not in level.group_keys and not is_inside_aggregate(node)
+    return level.alias_rule is Aliases.BEFORE_COLUMNS and not any(
+        scope.sources for scope in start.outward()[: -len(level.outward())]
+    )
 
 
 def _find_listed(name: Name, scope: Scope) -> Column | None:
@@ -157,24 +170,34 @@ def _find_unlisted(name: Name, level: Scope, start: Scope, node: exp.Expr | None
     runs = [run for source in level.sources for run in source.relation.may_hold(name)]
     if any(run.surely_has(name) for run in runs):
         return _choose(runs, name, context)
-    if alias := level.find_alias(name):
+    is_barred = runs and (name.key in level.barred_aliases or _is_aggregate_of_aggregate(name, level, node))
+    if not is_barred and (alias := level.find_alias(name)):
         return alias
-    if context.rules.has_row_values and (source := start.find_source([name])):
-        if not runs or _means_whole_row(source, node, context):
-            if runs or level.parent is None or not find_known(name, level.parent):
-                return Column(name, whole_row(source, context))
+    source = start.find_source([name]) if context.rules.has_row_values else None
+    if source and (_means_whole_row(source, node, context) if runs else not find_known(name, level)):
+        return Column(name, _whole_row(source, context))
     if not runs:
         return None
     if _is_engine_word(name, start, node):
         return Column(name, CONSTANT)
     if all(run.is_unlikely for run in runs):
-        outer = level.parent and level.parent.outward()
-        if outer and any(source.relation.find(name) for scope in outer for source in scope.sources):
+        outer = [source.relation for scope in level.outward()[1:] for source in scope.sources]
+        if any(table.find(name) or any(not run.is_unlikely for run in table.unknown) for table in outer):
             return None
     elif not level.is_in_select_list and _is_known_outside(name, level):
         context.gap(f'column "{name.text}" could come from {describe(runs)} or from the outer query')
         return Column(name, CONSTANT)
     return _choose(runs, name, context)
+
+
+def _is_aggregate_of_aggregate(name: Name, scope: Scope, node: exp.Expr | None) -> bool:
+    """In `count(*) AS n, sum(n)` the second `n` cannot be the alias."""
+    alias = scope.aliases.get(name.key or "")
+    makers = alias.value.makers if alias else ()
+    is_own = any(
+        maker.parent_select is (node and node.parent_select) and has_aggregate(maker) for maker in makers
+    )
+    return is_own and is_inside_aggregate(node)
 
 
 def _is_known_outside(name: Name, scope: Scope) -> bool:
@@ -189,7 +212,7 @@ def _means_whole_row(source: Source, node: exp.Expr | None, context: Context) ->
         return True
     if isinstance(parent, exp.Paren):
         return isinstance(parent.parent, exp.Dot)
-    return isinstance(parent, exp.Func) and context.text(parent).partition("(")[0].lower() in ROW_FUNCTIONS
+    return isinstance(parent, exp.Func) and context.written_name(parent) in ROW_FUNCTIONS
 
 
 def _is_engine_word(name: Name, scope: Scope, node: exp.Expr | None) -> bool:
@@ -220,7 +243,7 @@ def _choose(runs: Sequence[UnknownColumns], name: Name, context: Context) -> Col
     return likely[0].column(name)
 
 
-def whole_row(source: Source, context: Context) -> Value:
+def _whole_row(source: Source, context: Context) -> Value:
     context.note_starred(source.star_items)
     return record(Relation(source.star_items, star_tables=source.relation.star_tables))
 

@@ -8,7 +8,6 @@ from sqlglot import exp
 from metadata_assets.lineage.context import Context
 from metadata_assets.lineage.relations import CONSTANT, Column, Item, Name, Relation, describe
 
-
 UNNAMED = "_col_"
 
 

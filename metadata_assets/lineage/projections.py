@@ -15,7 +15,6 @@ from metadata_assets.lineage.relations import Column, Item, Name, Relation, Valu
 from metadata_assets.lineage.scope import Aliases, Scope
 from metadata_assets.lineage.table_functions import generated_columns
 
-
 _GENERATORS = (exp.Explode, exp.Inline, exp.Stack)
 
 
@@ -62,9 +61,8 @@ def _without_repeated_runs(items: list[Item]) -> list[Item]:
 def _columns(node: exp.Expr, scope: Scope, position: int) -> Sequence[Item]:
     if type(node) is exp.Column:
         column = column_named(node, scope)
-        if node.args.get("table") and not column.value.makers and not column.passes:
-            return [Column(scope.context.name(node.this), _made_by(column.value, node))]
-        return [Column(Name(column.name.text, scope.context.rules.key(node.this)), column.value)]
+        key = scope.context.rules.key(node.this) if type(node.this) is exp.Identifier else column.name.key
+        return [Column(Name(column.name.text, key), _made_by(column.value, node))]
     inner = node.this if isinstance(node, exp.Alias | exp.Aliases) else node
     if isinstance(inner, _GENERATORS) or isinstance(node, exp.Aliases):
         return _generated(node, inner, scope)
@@ -117,7 +115,7 @@ def _implied_name(node: exp.Expr, scope: Scope, position: int) -> Name:
 def _generated(node: exp.Expr, call: exp.Expr, scope: Scope) -> Sequence[Item]:
     """`explode(m) AS (k, v)` and its kin, which multiply rows from inside the select list."""
     aliases = (
-        [node.args["alias"]] if isinstance(node, exp.Alias) else node.aliases if node is not call else []
+        [node.args["alias"]] if isinstance(node, exp.Alias) else node.expressions if node is not call else []
     )
     names = [scope.context.name(alias) for alias in aliases]
     family = scope.context.rules.family
@@ -137,7 +135,7 @@ def _generated(node: exp.Expr, call: exp.Expr, scope: Scope) -> Sequence[Item]:
 
 
 def _repeated(node: exp.Expr, scope: Scope) -> Sequence[Item]:
-    """One column for each that `max(COLUMNS(…))` or `* APPLY(max)` ranges over; none for other expressions."""
+    """One column for each that `max(COLUMNS(…))` or `* APPLY(max)` ranges over; otherwise none."""
     if isinstance(node, exp.Apply):
         return _applied(node, scope)
     found = (inner for inner in node.walk(prune=lambda inner: isinstance(inner, exp.Query)))

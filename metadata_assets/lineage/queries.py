@@ -7,7 +7,16 @@ from sqlglot import exp
 from metadata_assets.lineage.ctes import offer_scalars, with_ctes
 from metadata_assets.lineage.expressions import collect, inputs_of
 from metadata_assets.lineage.functions import aggregated_outputs
-from metadata_assets.lineage.influence import FILTER, GROUP_BY, IMPLIED_GROUP_BY, JOIN, SORT, add_inputs
+from metadata_assets.lineage.influence import (
+    AGGREGATED_SINCE,
+    FILTER,
+    GROUP_BY,
+    IMPLIED,
+    IMPLIED_GROUP_BY,
+    JOIN,
+    SORT,
+    add_inputs,
+)
 from metadata_assets.lineage.limits import NotTraced
 from metadata_assets.lineage.pivots import apply_match_recognize, apply_pivots
 from metadata_assets.lineage.positions import leading_columns
@@ -88,11 +97,23 @@ def _select(select: exp.Select, outer: Scope) -> Relation:
 
     items, star_tables = project(select, scope)
     context.spend(len(items))
+    _mark_aggregated_rows(select, scope)
     output = Relation(items, star_tables=star_tables)
     _filter_and_group(select, output, scope)
+    if context.rules.aliases_win_in_sorting and not context.rules.aliases_hide_columns:
+        scope.alias_rule, scope.group_keys = Aliases.OUTSIDE_AGGREGATES, ()
+    elif context.rules.family in ("postgres", "tsql"):
+        scope.alias_rule = Aliases.HIDDEN
     _sort_and_limit(select, output, scope)
     output.rows = scope.rows
     return output
+
+
+def _mark_aggregated_rows(select: exp.Select, scope: Scope) -> None:
+    implied = [origin for origin, bits in scope.rows.items() if bits & IMPLIED]
+    if implied and (select.args.get("having") or select.args.get("qualify") or aggregated_outputs(select)):
+        for origin in implied:
+            scope.rows[origin] |= AGGREGATED_SINCE
 
 
 def _filter_and_group(select: exp.Select, output: Relation, scope: Scope) -> None:
@@ -100,6 +121,9 @@ def _filter_and_group(select: exp.Select, output: Relation, scope: Scope) -> Non
     scope.alias_rule = Aliases.AFTER_COLUMNS if rules.aliases_in_where else Aliases.HIDDEN
     if rules.aliases_hide_columns:
         scope.alias_rule = Aliases.BEFORE_COLUMNS
+    if (args.get("where") or args.get("group")) and any(source.relation.unknown for source in scope.sources):
+        aliased = (node for node in aggregated_outputs(select) if node.alias)
+        scope.barred_aliases = {rules.key(node.args["alias"]) for node in aliased}
     collect(args.get("prewhere"), scope, FILTER, rows)
     collect(args.get("where"), scope, FILTER, rows)
     if connect := args.get("connect"):
@@ -110,9 +134,18 @@ def _filter_and_group(select: exp.Select, output: Relation, scope: Scope) -> Non
         inputs_of([*(window.args.get("partition_by") or ()), window.args.get("order")], scope)
 
     scope.alias_rule = Aliases.BEFORE_COLUMNS if rules.aliases_win_in_grouping else Aliases.AFTER_COLUMNS
+    if not rules.aliases_in_group_by:
+        scope.alias_rule = Aliases.HIDDEN
     if group := args.get("group"):
         _group(group, select, output.items, scope)
+        scope.group_keys = {rules.key(key.this) for key in group.expressions if type(key) is exp.Column}
+    scope.barred_aliases = ()
+    if not rules.aliases_in_having:
+        scope.alias_rule = Aliases.HIDDEN
+    elif not rules.aliases_hide_columns:
+        scope.alias_rule = Aliases.OUTSIDE_AGGREGATES
     collect(args.get("having"), scope, FILTER, rows)
+    scope.alias_rule = Aliases.BEFORE_COLUMNS if rules.aliases_hide_columns else Aliases.AFTER_COLUMNS
     collect(args.get("qualify"), scope, FILTER, rows)
     if distinct := args.get("distinct"):
         if keys := distinct.args.get("on"):
@@ -125,7 +158,7 @@ def _filter_and_group(select: exp.Select, output: Relation, scope: Scope) -> Non
 def _group(group: exp.Group, select: exp.Select, items: Sequence[Item], scope: Scope) -> None:
     keys = list(group.iter_expressions())
     if group.args.get("all") and not keys:
-        aggregated = {id(node) for node in aggregated_outputs(select)}
+        aggregated = {id(node.unalias()) for node in aggregated_outputs(select)}
         plain = [
             value for value in map(value_of, items) if not any(id(m) in aggregated for m in value.makers)
         ]

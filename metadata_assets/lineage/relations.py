@@ -32,7 +32,7 @@ class Value:
 
     inputs: Inputs
     fields: Callable[[], Relation] | None = None
-    """The fields of a struct, or of an array's elements. Lazy, because nesting can double them at each step."""
+    """The fields of a struct, or of an array's elements. Lazy, as nesting can double them at each step."""
     makers: tuple[exp.Expr, ...] = ()
     declared_type: str = ""
 
@@ -56,7 +56,7 @@ class UnknownColumns:
     make: Callable[[Name], Column]
     whole: Value
     is_unlikely: bool = False
-    """Such as the fields of an aliased array element: a bare name belongs here only if it fits nowhere else."""
+    """A bare name belongs here only if it fits nowhere else, as with the fields of an aliased element."""
     doubt: str | None = None
     """The gap to record when one of these is named."""
     hidden: frozenset[str] = frozenset()

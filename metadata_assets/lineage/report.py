@@ -8,14 +8,13 @@ from sqlglot import exp
 from metadata_assets.lineage.context import Context, Usage
 from metadata_assets.lineage.dialects import Rules
 from metadata_assets.lineage.influence import (
+    AGGREGATED_SINCE,
     IMPLIED,
     ON_COLUMN,
-    Inputs,
-    Origin,
     edge_kinds,
     hashes_and_counts,
 )
-from metadata_assets.lineage.relations import Column, Relation, describe
+from metadata_assets.lineage.relations import Relation, describe, value_of
 from metadata_assets.lineage.results import Edge, Gap, Lineage, OutputColumn, Reference, TableEdge, Unresolved
 
 
@@ -27,7 +26,7 @@ def report(target: str, relation: Relation, context: Context) -> Lineage:
     if relation.unknown:
         reasons.append(f"* cannot be expanded: the columns of {describe(relation.unknown)} are not known")
 
-    unknown_tables = _add_edges(lineage, target, columns, relation.rows, context.rules)
+    unknown_tables = _add_edges(lineage, target, relation, context.rules)
     if unknown_tables and not relation.unknown:
         reasons.append(f"all columns of {', '.join(unknown_tables)} are used, but they are not known")
     lineage.gaps = [Gap(target, reason) for reason in dict.fromkeys(reasons)]
@@ -44,14 +43,12 @@ def report(target: str, relation: Relation, context: Context) -> Lineage:
     return lineage
 
 
-def _add_edges(
-    lineage: Lineage, target: str, columns: Sequence[Column], rows: Inputs, rules: Rules
-) -> list[str]:
+def _add_edges(lineage: Lineage, target: str, relation: Relation, rules: Rules) -> list[str]:
     """Returns the tables whose unknown columns would have had edges too."""
     edges: list[Edge] = []
-    rows = dict(rows)
-    reaching: set[Origin] = set()
-    for column in columns:
+    rows = dict(relation.rows)
+    reaching = {origin for run in relation.unknown for origin in run.whole.inputs}
+    for column in relation.columns:
         name, value = column.name.text, column.value
         all_bits = 0
         for origin, bits in value.inputs.items():
@@ -73,8 +70,12 @@ def _add_edges(
     for origin, bits in rows.items():
         if bits & ~IMPLIED:
             reaching.add(origin)
+            bits &= ~IMPLIED
+        elif origin in reaching:
+            reaches_all = all(origin in value_of(item).inputs for item in relation.items)
+            bits = bits if bits & AGGREGATED_SINCE and not reaches_all else 0
         if origin[1]:
-            kinds = edge_kinds(bits & ~IMPLIED if origin in reaching else bits)
+            kinds = edge_kinds(bits)
             edges += [Edge(*origin, target, None, kind, subtype) for kind, subtype in kinds]
     lineage.edges = list(dict.fromkeys(edges))
     return sorted(table for table, column in reaching if table and not column)

@@ -39,7 +39,7 @@ class Reference(NamedTuple):
     is_star: bool
     """Reached by expanding `*` and never named."""
     is_positional: bool = False
-    """Reached by a `*` whose columns are matched by position, as in a UNION, so removing it shifts the rest."""
+    """Reached by a `*` whose columns are matched by position, as in a UNION: removing it shifts the rest."""
 
 
 class Unresolved(NamedTuple):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 
@@ -19,6 +19,8 @@ class Aliases(Enum):
     HIDDEN = auto()
     AFTER_COLUMNS = auto()
     BEFORE_COLUMNS = auto()
+    OUTSIDE_AGGREGATES = auto()
+    """Before columns, except for group keys and the arguments of aggregates."""
 
 
 @dataclass(slots=True, eq=False)
@@ -58,6 +60,11 @@ class Scope:
         self.aliases: dict[str, Column] = {}
         self.later_aliases: dict[str, Callable[[], Column]] = {}
         self.alias_rule = Aliases.HIDDEN
+        self.barred_aliases: Collection[str] = ()
+        """Aliases that the clause cannot use, so a table of unknown columns must have their namesakes."""
+        self.group_keys: Collection[str] = ()
+        self.last_comma = (0, 0)
+        """How many sources and star columns precede the last comma, which binds looser than JOIN."""
         self.is_in_select_list = False
         self.is_hierarchical = False
         self.is_last_resort = False
@@ -69,10 +76,11 @@ class Scope:
     def sibling(self) -> Scope:
         return Scope(self.context, self.parent)
 
-    def alone(self) -> Scope:
-        """This scope's sources, with nothing around them."""
+    def since_last_comma(self) -> Scope:
+        """The left side of the next join, with nothing around it."""
         scope = Scope(self.context)
-        scope.sources, scope.overrides = self.sources, self.overrides
+        scope.sources, scope.star = self.sources[self.last_comma[0] :], self.star[self.last_comma[1] :]
+        scope.overrides = {name: key for name, key in self.overrides.items() if key in scope.star}
         return scope
 
     def outward(self) -> list[Scope]:
@@ -90,7 +98,7 @@ class Scope:
         return [table for source in self.sources for table in source.relation.star_tables]
 
     def replace_sources(self, source: Source) -> None:
-        self.sources, self.star, self.overrides = [], [], {}
+        self.sources, self.star, self.overrides, self.last_comma = [], [], {}, (0, 0)
         self.add(source)
 
     def find_source(self, qualifier: Sequence[Name]) -> Source | None:

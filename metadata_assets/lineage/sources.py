@@ -193,16 +193,19 @@ def _join(join: exp.Join, scope: Scope) -> None:
     add_from_item(join.this, right, scope)
     add_inputs(scope.rows, right.rows)
 
-    names = [
-        context.name(key.this if isinstance(key, exp.Column) else key) for key in join.args.get("using") or ()
-    ]
-    if join.method == "NATURAL":
-        names = _shared_names(scope, right)
-    merged = [_merged_column(name, join, scope, right) for name in names]
+    if not any(value for key, value in join.args.items() if key != "this"):
+        scope.last_comma = len(scope.sources), len(scope.star)
     before = scope.sources, scope.star, scope.overrides
-
+    merged: list[Column] = []
+    if join.args.get("using") or join.method == "NATURAL":
+        left = scope.since_last_comma()
+        names = _using_names(join, context) or _shared_names(left, right)
+        merged = [_merged_column(name, join, left, right.since_last_comma()) for name in names]
+        add_inputs(scope.rows, left.rows)
+        scope.star = [*scope.star[: scope.last_comma[1]], *_star_after_using(merged, left, right)]
+    else:
+        scope.star = [*scope.star, *right.star]
     scope.sources = [*scope.sources, *right.sources]
-    scope.star = _star_after_using(merged, scope, right) if merged else [*scope.star, *right.star]
     scope.overrides = scope.overrides | right.overrides | {key.name.text.lower(): key for key in merged}
     context.spend(len(scope.star) if len(scope.star) > MAX_COLUMNS else len(right.star))
     for key in ("on", "match_condition", "nearest"):
@@ -216,6 +219,12 @@ def _join(join: exp.Join, scope: Scope) -> None:
         )
 
 
+def _using_names(join: exp.Join, context: Context) -> list[Name]:
+    return [
+        context.name(key.this if isinstance(key, exp.Column) else key) for key in join.args.get("using") or ()
+    ]
+
+
 def _shared_names(left: Scope, right: Scope) -> list[Name]:
     sides = Relation(left.star), Relation(right.star)
     if unknown := [*sides[0].unknown, *sides[1].unknown]:
@@ -224,7 +233,7 @@ def _shared_names(left: Scope, right: Scope) -> list[Name]:
 
 
 def _merged_column(name: Name, join: exp.Join, left: Scope, right: Scope) -> Column:
-    first, second = (resolve([name], side.alone()) for side in (left, right))
+    first, second = (resolve([name], side) for side in (left, right))
     add_inputs(left.rows, first.value.inputs, JOIN)
     add_inputs(left.rows, second.value.inputs, JOIN)
     if join.side == "FULL":

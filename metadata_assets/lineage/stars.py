@@ -161,9 +161,8 @@ def _expand_columns(node: exp.Columns, scope: Scope, evaluate: Evaluate) -> Rela
         return Relation([unknown_parts(context.text(node), CONSTANT, doubt=context.not_understood(node))])
     relation = Relation(_matching(scope.star, pattern.search), star_tables=scope.star_tables())
     if relation.unknown:
-        context.gap(
-            f"{context.text(node)} cannot be expanded: the columns of {describe(relation.unknown)} are not known"
-        )
+        unknown = describe(relation.unknown)
+        context.gap(f"{context.text(node)} cannot be expanded: the columns of {unknown} are not known")
     context.note_starred(relation.items)
     return relation
 

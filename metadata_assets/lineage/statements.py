@@ -4,9 +4,10 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from sqlglot import exp
-from sqlglot.tokens import TokenType
+from sqlglot.tokenizer_core import TokenType
 
 from metadata_assets.lineage.context import Context
+from metadata_assets.lineage.create_headers import read_header
 from metadata_assets.lineage.ctes import with_ctes
 from metadata_assets.lineage.dialects import rules_for
 from metadata_assets.lineage.limits import NotTraced
@@ -58,7 +59,7 @@ def trace_files(
     lineage = Lineage()
     for file, sql in files:
         for statement in parse_statements(sql, rules):
-            context = Context(rules, tables, trace_query, {})
+            context = Context(sql, rules, tables, trace_query, {})
             try:
                 traced = guarded(_trace_statement, statement, context, tables)
             except NotTraced as problem:
@@ -89,6 +90,9 @@ def _trace_statement(statement: Statement, context: Context, tables: ScriptTable
     if isinstance(tree, _WITHOUT_LINEAGE) and not tree.find(exp.Select):
         return Lineage()
     first = statement.tokens[0]
+    is_setting = isinstance(tree, exp.Command) and first.text.upper() in ("SET", "GRANT", "REVOKE", "SHOW")
+    if is_setting and "select" not in tree.text("expression").lower():
+        return Lineage()
     if isinstance(tree, exp.Condition | exp.Alias):
         raise NotTraced(f'line {first.line} is not a SQL statement: it starts with "{first.text}"')
     kind = tree.key if isinstance(tree, exp.DML) else first.text
@@ -176,8 +180,8 @@ def _write(parts: Sequence[Name], relation: Relation, context: Context, tables: 
 def _into(query: exp.Expr) -> exp.Expr | None:
     while isinstance(query, exp.SetOperation | exp.Subquery):
         query = query.this
-    into: exp.Expr | None = query.args.get("into")
-    return into
+    into = query.args.get("into")
+    return into if isinstance(into, exp.Into) else None
 
 
 def _target_parts(tree: exp.Expr, context: Context) -> list[Name]:
@@ -195,34 +199,16 @@ def _target_parts(tree: exp.Expr, context: Context) -> list[Name]:
 
 
 def _give_up_on_target(statement: Statement, context: Context, tables: ScriptTables) -> str:
-    """The table to hold the statement's gap. If the statement may have reshaped it, its columns are forgotten."""
+    """The table to hold the statement's gap. Its columns are forgotten if they may have changed."""
     tree = statement.tree
     parts = _target_parts(tree, context) if tree else []
-    parts = parts or _target_by_tokens(statement, context)
+    if not parts and statement.tokens and (header := read_header(statement.tokens)):
+        parts = table_parts(header.table, context)
     if not parts:
         return RESULT
     if statement.tokens[0].token_type in (TokenType.CREATE, TokenType.ALTER):
         tables.define(parts, {})
     return tables.find(parts).name
-
-
-def _target_by_tokens(statement: Statement, context: Context) -> list[Name]:
-    """The name after `CREATE … VIEW` or `INSERT INTO`, for a statement that could not be parsed."""
-    tokens = list(statement.tokens[:24])
-    if not tokens or tokens[0].token_type not in (TokenType.CREATE, TokenType.INSERT, TokenType.MERGE):
-        return []
-    words = [token.text.upper() for token in tokens]
-    start = next(
-        (at + 1 for at, word in enumerate(words[:8]) if word in ("VIEW", "TABLE", "INTO")), len(words)
-    )
-    start += 3 if words[start : start + 3] == ["IF", "NOT", "EXISTS"] else 0
-    parts = []
-    for at in range(start, len(tokens), 2):
-        is_quoted = tokens[at].token_type is TokenType.IDENTIFIER
-        parts.append(context.name(exp.Identifier(this=tokens[at].text, quoted=is_quoted)))
-        if words[at + 1 : at + 2] != ["."]:
-            break
-    return parts
 
 
 _DECLARED_COLUMNS_MATCH_BY_NAME = {("mysql", "TABLE"), ("clickhouse", "TABLE"), ("clickhouse", "VIEW")}

@@ -188,7 +188,7 @@ def _tests_by_node(entries: Json) -> dict[str, list[DbtTest]]:
 
 
 def _tested_nodes(test: Json, subject: str, entries: Json) -> list[str]:
-    """A relationships test depends on two nodes but belongs to one, which older manifests name only in Jinja."""
+    """A relationships test depends on two nodes but belongs to one, which old manifests name in Jinja."""
     if attached := test.get("attached_node"):
         return [attached]
     words = re.findall(r"""['"]([^'"]+)['"]""", subject)

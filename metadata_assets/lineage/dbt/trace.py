@@ -57,7 +57,7 @@ def trace_project(
 
 @contextmanager
 def _without_full_collections() -> Iterator[None]:
-    """Syntax trees are cyclic and die young; rescanning the manifest and the results for them is wasted time."""
+    """Syntax trees are cyclic and die young; rescanning the manifest and results for them wastes time."""
     before = gc.get_threshold()
     gc.set_threshold(200_000, 1_000, 1_000)
     try:
@@ -88,7 +88,7 @@ def _trace_model(node: DbtNode, project: DbtProject, warehouse: Warehouse, rules
     inlined = {name: warehouse.table(unique_id) for name, unique_id in ephemerals.items()}
 
     def trace() -> tuple[Relation, Context]:
-        context = Context(rules, SeenFrom(warehouse, node), trace_query, inlined)
+        context = Context(sql, rules, SeenFrom(warehouse, node), trace_query, inlined)
         output = trace_query(query, Scope(context))
         if node.resource_type == "snapshot":
             output = with_snapshot_columns(node, output, context)

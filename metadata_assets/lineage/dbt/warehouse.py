@@ -33,7 +33,7 @@ class Warehouse:
         return Table(unique_id, self._relations[unique_id])
 
     def stored_columns(self, unique_id: str) -> dict[str, str]:
-        """A complete list or none. YAML often documents only some columns, so it counts only as a contract."""
+        """A complete list or none. YAML often documents only some columns, so only a contract counts."""
         node = self._nodes[unique_id]
         declared = {column.name: column.type or "" for column in node.columns}
         if node.columns and node.columns[0].is_in_catalog:
@@ -67,7 +67,7 @@ class Warehouse:
 
 @dataclass
 class SeenFrom:
-    """The warehouse as one model sees it: where several nodes share a table, the model means its own parent."""
+    """The warehouse as one model sees it: of several nodes that share a table, it means its own parent."""
 
     warehouse: Warehouse
     model: DbtNode
