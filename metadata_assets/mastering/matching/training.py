@@ -6,6 +6,7 @@ stands for all the pairs that blocking left out. Pairs in plain conflict count a
 model would learn to find households rather than people.
 """
 
+import math
 from collections.abc import Sequence
 
 import polars as pl
@@ -79,17 +80,26 @@ def _estimate(
     all_matches, all_others = sum(matches.values()), sum(others.values())
     strength = _PRIOR_MATCHES + _LASTING_PRIOR_SHARE * all_matches
     m, u = {}, {}
+    factor_of_same = math.inf
     for level in comparison.levels:
         if level.echoes:
             # Only the ratio matters, and both must be probabilities.
             factor = 2 ** (level.max_bits or 0)
             m[level.label], u[level.label] = _rounded(factor / (1 + factor)), _rounded(1 / (1 + factor))
             continue
-        share = (matches.get(level.label, 0) + strength * level.m) / (all_matches + strength)
+        seen_share = matches.get(level.label, 0) / (all_matches + strength)
+        share = seen_share + strength * level.m / (all_matches + strength)
         chance = (others.get(level.label, 0) + _PRIOR_SIGHTINGS) / (all_others + _PRIOR_SIGHTINGS / level.u)
+        # A level that hardly any pair reaches looks like proof of a match. It may outweigh its prior only as
+        # far as matches were seen there, never outweighs equality, and stays against a match if it began so.
+        factor = min(share / chance, max(level.m / level.u, seen_share / chance), factor_of_same)
+        if level.m < level.u:
+            factor = min(factor, 1)
         if level.max_bits is not None:
-            chance = max(chance, share / 2**level.max_bits)
-        m[level.label], u[level.label] = _rounded(share), _rounded(chance)
+            factor = min(factor, 2**level.max_bits)
+        if level.label == "same":
+            factor_of_same = factor
+        m[level.label], u[level.label] = _rounded(share), _rounded(min(share / factor, 1))
     return m, u
 
 

@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import polars as pl
 import pytest
@@ -115,6 +116,15 @@ def test_a_model_survives_json_and_is_reused(people, matched):
     stored = json.loads(json.dumps(matched.model, allow_nan=False))
     assert_same_outcome(match_records(people.records, people.settings, model=stored), matched)
     assert match_records(people.records.head(40), people.settings, model=stored).model == stored
+
+
+def test_a_level_that_training_never_saw_is_not_taken_for_proof():
+    clean = households(300, typos=0)
+    model = match_records(clean.records, clean.settings).model
+    for name in ("given_name", "family_name", "birth_date", "address"):
+        factors = {label: m / model["u"][name][label] for label, m in model["m"][name].items()}
+        assert factors["differs"] < 1
+        assert max(factors.values()) == pytest.approx(factors["same"], rel=0.001)
 
 
 def test_a_model_that_no_longer_fits_is_replaced(people, matched):
@@ -314,3 +324,10 @@ def test_bad_records(keys, column, message):
     records = pl.DataFrame({"record_key": keys, "source": "s", "name": "Ann Lee"})
     with pytest.raises(InputError, match=message):
         match_records(records, MatchSettings("person", {column: "name"}))
+
+
+def test_the_example_in_the_manual_runs():
+    manual = (Path(__file__).parents[3] / "docs" / "matching.md").read_text(encoding="utf-8")
+    names = {}
+    exec(manual.split("```python")[1].split("```")[0], names)
+    assert names["result"].clusters["cluster_key"].n_unique() == 2
