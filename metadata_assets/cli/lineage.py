@@ -8,26 +8,18 @@ import json
 import sys
 import zlib
 from collections.abc import Iterator, Sequence
-from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from metadata_assets.cli.output import Format, FormatOption, note, say
 from metadata_assets.errors import InputError
 
 if TYPE_CHECKING:
     from metadata_assets.lineage import Edge, Lineage, Schema
 
 app = typer.Typer(help="Trace where columns come from.", no_args_is_help=True)
-
-
-class Format(StrEnum):
-    TEXT = "text"
-    JSON = "json"
-
-
-FormatOption = Annotated[Format, typer.Option("--format", help="json prints one document on stdout.")]
 
 
 @app.command()
@@ -87,11 +79,13 @@ def _read_text(path: Path) -> str:
             text = content.decode(encoding)
         except UnicodeDecodeError:
             continue
+        if not text.strip():
+            raise InputError(f"{path}: the file is empty. Export it again, or leave it out.")
         if "\0" not in text:
             if encoding == "cp1252":
-                typer.echo(f"{path}: not UTF-8, so read as Windows-1252.", err=True)
+                note(f"{path}: not UTF-8, so read as Windows-1252.")
             return text.replace("\r\n", "\n").replace("\r", "\n")
-    raise InputError(f"{path}: not text in a known encoding. Save it as UTF-8.")
+    raise InputError(f"{path}: not text, or in an unknown encoding. Save it as UTF-8.")
 
 
 def _read_schema(path: Path) -> Schema:
@@ -99,7 +93,8 @@ def _read_schema(path: Path) -> Schema:
 
     text = _read_text(path)
     try:
-        tables = _parse_yaml(text, path) if {".yaml", ".yml"} & set(path.suffixes) else json.loads(text)
+        is_yaml = {".yaml", ".yml"} & {suffix.lower() for suffix in path.suffixes}
+        tables = _parse_yaml(text, path) if is_yaml else json.loads(text)
     except json.JSONDecodeError as error:
         raise InputError(
             f"{path}:{error.lineno}:{error.colno}: not valid JSON: {error.msg}. "
@@ -120,14 +115,17 @@ def _parse_yaml(text: str, path: Path) -> Any:
     except yaml.YAMLError as error:
         mark = getattr(error, "problem_mark", None)
         place = f"{path}:{mark.line + 1}:{mark.column + 1}" if mark else path
-        raise InputError(f"{place}: not valid YAML: {getattr(error, 'problem', error)}.") from error
+        raise InputError(
+            f"{place}: not valid YAML: {getattr(error, 'problem', error)}. Indent with plain spaces."
+        ) from error
 
 
 def _print(lineage: Lineage, targets: Sequence[str], noun: str, output: Format) -> None:
     if output is Format.JSON:
-        typer.echo(json.dumps(lineage.to_json()))
+        # Not indented: that would bypass the C encoder, and a large project has a million edges.
+        print(json.dumps(lineage.to_json()))
     else:
-        typer.echo("\n".join(_text_lines(lineage, targets, noun)))
+        say("\n".join(_text_lines(lineage, targets, noun)))
 
 
 def _text_lines(lineage: Lineage, targets: Sequence[str], noun: str) -> Iterator[str]:

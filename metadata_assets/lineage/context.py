@@ -50,10 +50,18 @@ class Context:
         self.body = self.usage = Usage()
         self.cte_usages: list[Usage] = []
         self._unknown_tables: dict[str, Relation] = {}
+        self._bare_names: dict[str, Name] = {}
         self._work = 0
 
     def name(self, identifier: exp.Expr) -> Name:
-        return Name(identifier.name, self.rules.key(identifier))
+        # The hottest call in tracing, and a statement repeats a few names many times.
+        args = identifier.args
+        text = args.get("this")
+        if type(text) is not str or args.get("quoted"):
+            return Name(identifier.name, self.rules.key(identifier))
+        if text not in self._bare_names:
+            self._bare_names[text] = Name(text, self.rules.key(identifier))
+        return self._bare_names[text]
 
     def written_name(self, call: exp.Expr) -> str:
         """A function's name as the SQL has it, which SQLGlot may have rewritten; empty for other nodes."""

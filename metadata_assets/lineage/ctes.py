@@ -1,12 +1,14 @@
 """WITH clauses. Each CTE is traced once, in order, so a long chain needs no deep recursion."""
 
+from functools import partial
+
 from sqlglot import exp
 
 from metadata_assets.lineage.context import Usage
 from metadata_assets.lineage.expressions import evaluate
 from metadata_assets.lineage.positions import alias_columns, renamed
 from metadata_assets.lineage.relations import Column, Relation, Value, value_of
-from metadata_assets.lineage.scope import Scope
+from metadata_assets.lineage.scope import Aliases, Scope
 
 
 def with_ctes(node: exp.Expr, outer: Scope) -> Scope:
@@ -25,9 +27,7 @@ def with_ctes(node: exp.Expr, outer: Scope) -> Scope:
     if is_recursive and context.rules.family in ("postgres", "bigquery", "sqlite"):
         # There a CTE may read one defined after it.
         scope.ctes = {cte.key: cte.read for cte in ctes}
-    for cte in clause.expressions:
-        if cte.args.get("scalar") and isinstance(cte.this, exp.Subquery) and not ctes:
-            _define_scalar(cte, scope)
+    scope.scalars = [cte for cte in clause.expressions if cte.args.get("scalar")]
     for cte in ctes:
         scope.ctes[cte.key] = cte.read
         cte.trace()
@@ -36,18 +36,23 @@ def with_ctes(node: exp.Expr, outer: Scope) -> Scope:
     return scope
 
 
-def offer_scalars(select: exp.Select, scope: Scope) -> None:
-    """ClickHouse's `WITH expression AS name`, which may use the columns of the query it precedes."""
-    clause = select.args.get("with_")
-    for cte in clause.expressions if clause else ():
-        if cte.args.get("scalar"):
-            _define_scalar(cte, scope)
+def offer_scalars(scope: Scope) -> None:
+    """ClickHouse's `WITH expression AS name` acts as an alias in each query that uses it."""
+    for level in reversed(scope.outward()):
+        for cte in level.scalars:
+            key = scope.context.rules.key(cte.args["alias"].this)
+            scope.later_aliases[key] = partial(_scalar, cte, level, scope)
+    scope.alias_rule = Aliases.BEFORE_COLUMNS
 
 
-def _define_scalar(cte: exp.CTE, scope: Scope) -> None:
-    name = scope.context.name(cte.args["alias"].this)
+def _scalar(cte: exp.CTE, owner: Scope, scope: Scope) -> Column:
+    # Inside its own definition the name means a column.
+    scalars, owner.scalars = owner.scalars, [other for other in owner.scalars if other is not cte]
     value = evaluate(cte.this, scope)
-    scope.overrides[name.text.lower()] = Column(name, Value(value.inputs, value.fields, (cte.this,)))
+    owner.scalars = scalars
+    name = scope.context.name(cte.args["alias"].this)
+    column = scope.aliases[name.key or ""] = Column(name, Value(value.inputs, value.fields, (cte.this,)))
+    return column
 
 
 class _Cte:
@@ -92,10 +97,9 @@ class _Cte:
         while isinstance(anchor, exp.SetOperation):
             anchor = anchor.this
         if self._mentions_itself(anchor):
-            if self._mentions_itself(body.expression):
-                self._relation = self._named(context.trace_query(body, self._scope))
-                return
-            if not self._node.parent or not self._node.parent.args.get("recursive"):
+            is_declared = bool(self._node.parent and self._node.parent.args.get("recursive"))
+            if not is_declared or self._mentions_itself(body.expression):
+                # With no branch to start from, the name can only mean a table further out.
                 self._relation = self._named(context.trace_query(body, self._scope))
                 return
             anchor = body.expression

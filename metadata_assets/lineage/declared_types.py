@@ -30,6 +30,10 @@ def is_map(value: Value) -> bool:
     return value.declared_type.lstrip().lower().startswith("map")
 
 
+def is_struct(value: Value) -> bool:
+    return bool(_STRUCT.fullmatch(value.declared_type))
+
+
 def holds_scalars(value: Value) -> bool:
     """Whether the value is declared to be an array whose elements have no fields."""
     element = _element(value.declared_type)

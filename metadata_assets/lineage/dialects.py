@@ -63,6 +63,7 @@ class Rules:
     casing: NormalizationStrategy
     engine_words: frozenset[str]
     aliases_in_select: bool
+    aliases_in_joins: bool
     aliases_in_where: bool
     aliases_look_ahead: bool
     aliases_hide_columns: bool
@@ -94,7 +95,8 @@ class Rules:
     def render(self, node: exp.Expr) -> str:
         try:
             return node.sql(self.dialect, comments=False, unsupported_level=ErrorLevel.IGNORE)
-        except (SqlglotError, RecursionError):
+        except (SqlglotError, RecursionError, AttributeError, LookupError, TypeError, ValueError):
+            # SQLGlot parses some malformed calls that it then cannot print.
             return f"{node.key.upper()}(…)"
 
 
@@ -121,6 +123,7 @@ def rules_for(name: str | None) -> Rules:
         casing=casing,
         engine_words=frozenset(f"{_STANDARD_WORDS} {_ENGINE_WORDS.get(family, '')}".split()),
         aliases_in_select=reuses_aliases or family == "spark",
+        aliases_in_joins=family in ("snowflake", "clickhouse", "teradata", "sqlite"),
         aliases_in_where=reuses_aliases or family == "sqlite",
         aliases_look_ahead=family in ("clickhouse", "teradata"),
         aliases_hide_columns=family == "clickhouse",

@@ -10,9 +10,8 @@ from sqlglot import exp
 
 from metadata_assets.lineage import stars
 from metadata_assets.lineage.declared_types import typed_value
-from metadata_assets.lineage.functions import REWRITTEN_AS_CONDITIONS, use_of
+from metadata_assets.lineage.functions import use_of
 from metadata_assets.lineage.influence import (
-    AGGREGATION,
     CONDITIONAL,
     COUNT,
     IDENTITY,
@@ -25,6 +24,7 @@ from metadata_assets.lineage.influence import (
     compose,
 )
 from metadata_assets.lineage.names import field_of, find_known, resolve
+from metadata_assets.lineage.operands import OPERANDS, Operands
 from metadata_assets.lineage.relations import (
     CONSTANT,
     Column,
@@ -41,9 +41,6 @@ from metadata_assets.lineage.relations import (
 )
 from metadata_assets.lineage.scope import Scope
 
-Parts = list[tuple[exp.Expr | None, int]]
-"""The children of a node, each with the way the node uses it."""
-
 _LEAVES = frozenset({exp.Literal, exp.Identifier, exp.Null, exp.Boolean, exp.DataType, exp.Var, exp.JSONPath})
 _XML_METHODS = ("value", "query", "exist", "nodes")
 
@@ -56,7 +53,7 @@ def inputs_of(nodes: Iterable[exp.Expr | None], scope: Scope, use: int = IDENTIT
 
 
 def collect(root: exp.Expr | None, scope: Scope, use: int, into: Inputs) -> None:
-    stack: Parts = [(root, use)]
+    stack: Operands = [(root, use)]
     while stack:
         node, use = stack.pop()
         kind = type(node)
@@ -64,7 +61,7 @@ def collect(root: exp.Expr | None, scope: Scope, use: int, into: Inputs) -> None
             continue
         if read := _VALUES.get(kind):
             add_inputs(into, read(node, scope).inputs, use)
-        elif split := _PARTS.get(kind):
+        elif split := OPERANDS.get(kind):
             stack += [(child, compose(use, how)) for child, how in reversed(split(node, scope))]
         else:
             use = compose(use, use_of(node))
@@ -94,7 +91,21 @@ def column_named(node: exp.Column, scope: Scope) -> Column:
 
 
 def _column(node: exp.Column, scope: Scope) -> Value:
+    if node.arg_key == "field" and _names_a_table(node, scope):
+        return _subquery(
+            exp.Subquery(this=exp.Table(this=node.this.copy(), db=node.args.get("table"))), scope
+        )
     return _star(node, scope) if type(node.this) is exp.Star else column_named(node, scope).value
+
+
+def _names_a_table(node: exp.Column, scope: Scope) -> bool:
+    """`x IN name` reads a table in these dialects, unless an array has that name."""
+    if scope.context.rules.family not in ("clickhouse", "sqlite"):
+        return False
+    name = scope.context.name(node.args.get("table") or node.this)
+    return not (
+        scope.find_source([name]) if node.table else find_known(name, scope) or scope.find_alias(name)
+    )
 
 
 def _numbered_column(number: str, qualifier: list[Name], scope: Scope) -> Column:
@@ -176,6 +187,10 @@ def _json_path(node: exp.JSONExtract | exp.JSONExtractScalar, scope: Scope) -> V
         if isinstance(step, exp.JSONPathKey):
             value = _member(value, step.name, scope)
     return derived(value, TRANSFORMATION)
+
+
+def _struct_extract(node: exp.StructExtract, scope: Scope) -> Value:
+    return _member(evaluate(node.this, scope), node.expression.name, scope)
 
 
 def _member(value: Value, key: str, scope: Scope) -> Value:
@@ -293,7 +308,7 @@ def _cast(node: exp.Cast, scope: Scope) -> Value:
 
 def _carrying_fields(node: exp.Expr, scope: Scope) -> Value:
     """A node that returns, or gathers into an array, one of its arguments as it is."""
-    if split := _PARTS.get(type(node)):
+    if split := OPERANDS.get(type(node)):
         parts = split(node, scope)
     else:
         use = use_of(node)
@@ -315,90 +330,6 @@ def _carrying_fields(node: exp.Expr, scope: Scope) -> Value:
     return either([derived(value, use, extra) for value, use in carried])
 
 
-def _case(node: exp.Case, scope: Scope) -> Parts:
-    parts: Parts = [(node.this, CONDITIONAL)]
-    for branch in node.args["ifs"]:
-        parts += _if(branch, scope)
-    return [*parts, (node.args.get("default"), TRANSFORMATION)]
-
-
-def _if(node: exp.Expr, scope: Scope) -> Parts:
-    args = node.args
-    is_rewritten = scope.context.written_name(node) in REWRITTEN_AS_CONDITIONS
-    return [
-        (node.this, TRANSFORMATION if is_rewritten else CONDITIONAL),
-        (args.get("true"), TRANSFORMATION),
-        (args.get("false"), TRANSFORMATION),
-    ]
-
-
-def _decode(node: exp.Expr, scope: Scope) -> Parts:
-    subject, *rest = node.expressions
-    return [(subject, CONDITIONAL), *_alternating(rest)]
-
-
-def _alternating(arguments: list[exp.Expr]) -> Parts:
-    """Tests and results in turn, then perhaps a default."""
-    last = len(arguments) - 1
-    return [
-        (argument, TRANSFORMATION if position % 2 or position == last else CONDITIONAL)
-        for position, argument in enumerate(arguments)
-    ]
-
-
-def _anonymous(node: exp.Expr, scope: Scope) -> Parts:
-    arguments: list[exp.Expr] = node.expressions
-    if node.name.lower() == "multiif":
-        return _alternating(arguments)
-    use = use_of(node)
-    parts: Parts = [(argument, use) for argument in [*arguments, *(node.args.get("params") or [])]]
-    if isinstance(node, exp.AggFunc) and node.name.endswith("If") and len(parts) > 1:
-        parts[-1] = (parts[-1][0], CONDITIONAL)
-    return parts
-
-
-def _window(node: exp.Window, scope: Scope) -> Parts:
-    is_unknown_function = isinstance(node.this, exp.Anonymous) and use_of(node.this) == TRANSFORMATION
-    parts: Parts = [(node.this, AGGREGATION if is_unknown_function else IDENTITY)]
-    definition: exp.Expr | None = node
-    visited = set()
-    while definition and id(definition) not in visited:
-        visited.add(id(definition))
-        args = definition.args
-        parts += [
-            (key, WINDOW) for key in [*(args.get("partition_by") or []), args.get("order"), args.get("spec")]
-        ]
-        definition = scope.windows.get(definition.alias.lower())
-    return parts
-
-
-def _within_group(node: exp.WithinGroup, scope: Scope) -> Parts:
-    # A percentile or mode takes its values from the ordering itself.
-    function = node.this
-    takes_values = isinstance(function, exp.PercentileCont | exp.PercentileDisc | exp.Mode) or (
-        isinstance(function, exp.Anonymous | exp.ApproxQuantile) and not function.find(exp.Column)
-    )
-    keys: Parts = [
-        (key, WINDOW | AGGREGATION if takes_values else WINDOW) for key in node.expression.expressions
-    ]
-    return [(function, IDENTITY), *keys]
-
-
-def _beside_this(use: int) -> Callable[[exp.Expr, Scope], Parts]:
-    def split(node: exp.Expr, scope: Scope) -> Parts:
-        return [(child, IDENTITY if child.arg_key == "this" else use) for child in node.iter_expressions()]
-
-    return split
-
-
-def _named_argument(node: exp.Expr, scope: Scope) -> Parts:
-    return [(node.expression, IDENTITY)]
-
-
-def _collation(node: exp.Collate, scope: Scope) -> Parts:
-    return [(node.this, TRANSFORMATION)]
-
-
 _VALUES: dict[type, Callable[[Any, Scope], Value]] = {
     exp.Column: _column,
     exp.Pseudocolumn: _column,
@@ -413,6 +344,7 @@ _VALUES: dict[type, Callable[[Any, Scope], Value]] = {
     exp.JSONExtract: _json_path,
     exp.JSONExtractScalar: _json_path,
     exp.Struct: _struct,
+    exp.StructExtract: _struct_extract,
     exp.Alias: _alias,
     exp.Lambda: _lambda,
     exp.Comprehension: _comprehension,
@@ -426,23 +358,6 @@ _STRUCTURED: dict[type, Callable[[Any, Scope], Value]] = {
     exp.Tuple: _struct,
     exp.Cast: _cast,
     exp.TryCast: _cast,
-}
-_PARTS: dict[type, Callable[[Any, Scope], Parts]] = {
-    exp.Case: _case,
-    exp.If: _if,
-    exp.Nvl2: _if,
-    exp.DecodeCase: _decode,
-    exp.Window: _window,
-    exp.WithinGroup: _within_group,
-    exp.Filter: _beside_this(CONDITIONAL),
-    exp.Order: _beside_this(WINDOW),
-    exp.HavingMax: _beside_this(WINDOW),
-    exp.Kwarg: _named_argument,
-    exp.Collate: _collation,
-    **dict.fromkeys((exp.Paren, exp.Limit, exp.IgnoreNulls, exp.RespectNulls), _beside_this(TRANSFORMATION)),
-    **dict.fromkeys(
-        (exp.Anonymous, exp.AnonymousAggFunc, exp.CombinedAggFunc, exp.CombinedParameterizedAgg), _anonymous
-    ),
 }
 _KEEP_FIELDS = (
     *(exp.Array, exp.ArrayAgg, exp.ArrayUniqueAgg, exp.ArrayConcat, exp.ArrayConcatAgg, exp.ArrayFilter),

@@ -126,7 +126,9 @@ def find_bare(name: Name, scope: Scope, node: exp.Expr | None = None) -> Column 
         if column := _find_listed(name, level) or _find_unlisted(name, level, scope, node):
             return column
         level = level.parent
-    return Column(name, CONSTANT) if _is_engine_word(name, scope, node) else None
+    if _is_engine_word(name, scope, node):
+        return Column(name, CONSTANT)
+    return scope.find_any_alias(name) if scope.find_any_alias else None
 
 
 def _prefers_alias(name: Name, level: Scope, start: Scope, node: exp.Expr | None) -> bool:
@@ -184,7 +186,7 @@ def _find_unlisted(name: Name, level: Scope, start: Scope, node: exp.Expr | None
         outer = [source.relation for scope in level.outward()[1:] for source in scope.sources]
         if any(table.find(name) or any(not run.is_unlikely for run in table.unknown) for table in outer):
             return None
-    elif not level.is_in_select_list and _is_known_outside(name, level):
+    elif level.output_being_read is None and _is_known_outside(name, level):
         context.gap(f'column "{name.text}" could come from {describe(runs)} or from the outer query')
         return Column(name, CONSTANT)
     return _choose(runs, name, context)
@@ -202,7 +204,8 @@ def _is_aggregate_of_aggregate(name: Name, scope: Scope, node: exp.Expr | None) 
 
 def _is_known_outside(name: Name, scope: Scope) -> bool:
     outer = [level for level in scope.outward()[1:] if not level.is_last_resort]
-    return any(source.relation.find(name) for level in outer for source in level.sources)
+    is_alias = any(level.alias_rule is not Aliases.HIDDEN and name.key in level.aliases for level in outer)
+    return is_alias or any(source.relation.find(name) for level in outer for source in level.sources)
 
 
 def _means_whole_row(source: Source, node: exp.Expr | None, context: Context) -> bool:

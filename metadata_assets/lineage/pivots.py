@@ -88,7 +88,8 @@ def _pivoted(pivot: exp.Pivot, scope: Scope) -> list[Item]:
         ]
     if not all(_lists_its_values(field) for field in fields):
         doubt = "PIVOT takes its columns from the data"
-        add_inputs(scope.rows, inputs_of([field.args.get("query") for field in fields], scope, FILTER))
+        queries = [field.find(exp.Query) for field in fields]
+        add_inputs(scope.rows, inputs_of(queries, scope, FILTER))
         if len(cells) > 1:
             return [*kept, unknown_parts("a dynamic PIVOT", CONSTANT, doubt=doubt)]
         return [*kept, unknown_parts("a dynamic PIVOT", either(cells))]

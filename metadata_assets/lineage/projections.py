@@ -1,20 +1,23 @@
 """The select list: its columns, their names, and the aliases it offers to other clauses."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 
 from sqlglot import exp
 
 from metadata_assets.lineage import stars
+from metadata_assets.lineage.declared_types import holds_scalars, is_struct
 from metadata_assets.lineage.expressions import column_named, evaluate, inputs_of
 from metadata_assets.lineage.functions import use_of
 from metadata_assets.lineage.influence import IMPLIED_JOIN, TRANSFORMATION, add_inputs
+from metadata_assets.lineage.limits import NotTraced
 from metadata_assets.lineage.positions import UNNAMED
 from metadata_assets.lineage.relations import Column, Item, Name, Relation, Value, derived, value_of, without
 from metadata_assets.lineage.scope import Aliases, Scope
 from metadata_assets.lineage.table_functions import generated_columns
 
+_NAME_PATTERN = re.compile(r"\.[*+]")
 _GENERATORS = (exp.Explode, exp.Inline, exp.Stack)
 
 
@@ -28,23 +31,43 @@ def project(select: exp.Select, scope: Scope) -> tuple[list[Item], list[str]]:
             if isinstance(node, exp.Alias):
                 scope.later_aliases[rules.key(node.args["alias"])] = partial(_aliased, node, scope)
 
-    scope.is_in_select_list = True
     items: list[Item] = []
     star_tables: list[str] = []
     for node in select.expressions:
+        scope.output_being_read = node
         if stars.is_star(node):
             expanded = stars.expand(node, scope, evaluate)
             items += expanded.items
             star_tables += expanded.star_tables
         else:
             items += _columns(node, scope, len(items))
-    scope.is_in_select_list = False
+    scope.output_being_read = None
 
     if excluded := select.args.get("exclude"):
         items = without(items, [column_named(node, scope).name for node in excluded])
+    if select.args.get("kind") == "VALUE" and items and (fields := value_of(items[0]).fields):
+        items = list(fields().items)
     if any(source.relation.unknown for source in scope.sources):
         items = _without_repeated_runs(items)
     return items, star_tables
+
+
+def any_alias(select: exp.Select, scope: Scope) -> Callable[[Name], Column | None]:
+    """Finds an alias before the select list has reached it, as a join's condition may need to."""
+    found: dict[str | None, Column | None] = {}
+
+    def find(name: Name) -> Column | None:
+        if name.key not in found:
+            found[name.key] = None  # An alias cannot be defined by itself.
+            for node in select.expressions:
+                is_match = isinstance(node, exp.Alias) and scope.context.name(node.args["alias"]).matches(
+                    name
+                )
+                if is_match and node is not scope.output_being_read:
+                    found[name.key] = Column(name, evaluate(node.this, scope))
+        return found[name.key]
+
+    return find
 
 
 def _without_repeated_runs(items: list[Item]) -> list[Item]:
@@ -60,14 +83,18 @@ def _without_repeated_runs(items: list[Item]) -> list[Item]:
 
 def _columns(node: exp.Expr, scope: Scope, position: int) -> Sequence[Item]:
     if type(node) is exp.Column:
+        if scope.context.rules.family in ("hive", "spark") and _NAME_PATTERN.search(node.name):
+            raise NotTraced(f"columns chosen by the pattern `{node.name}` are not traced")
         column = column_named(node, scope)
-        key = scope.context.rules.key(node.this) if type(node.this) is exp.Identifier else column.name.key
+        key = scope.context.name(node.this).key if type(node.this) is exp.Identifier else column.name.key
         return [Column(Name(column.name.text, key), _made_by(column.value, node))]
     inner = node.this if isinstance(node, exp.Alias | exp.Aliases) else node
     if isinstance(inner, _GENERATORS) or isinstance(node, exp.Aliases):
         return _generated(node, inner, scope)
     if isinstance(inner, exp.QueryTransform):
-        scope.context.gap("TRANSFORM … USING runs a script, whose outputs cannot be traced")
+        raise NotTraced("TRANSFORM … USING runs a script, whose outputs cannot be traced")
+    if isinstance(node, exp.EQ) and scope.context.rules.family == "tsql" and node.this.is_string:
+        return [Column(Name(node.this.name), _made_by(evaluate(node.expression, scope), node.expression))]
     if scope.context.rules.family in ("duckdb", "clickhouse") and (repeated := _repeated(node, scope)):
         return repeated
     if isinstance(node, exp.Alias):
@@ -121,8 +148,10 @@ def _generated(node: exp.Expr, call: exp.Expr, scope: Scope) -> Sequence[Item]:
     family = scope.context.rules.family
     if isinstance(call, exp.Explode) and family not in ("spark", "hive") and len(names) < 2:
         value = evaluate(call.this, scope)
-        if not names and value.fields and value.declared_type.rstrip().endswith(")"):
-            return value.fields().items  # DuckDB spreads a struct into columns.
+        is_recursive = any("recursive" in option.sql().lower() for option in call.expressions)
+        if is_struct(value) or (is_recursive and not holds_scalars(value)):
+            # DuckDB spreads a struct into columns.
+            return stars.fields_of(value, scope.context.text(call)).items
         element = _made_by(derived(value, TRANSFORMATION), call)
         items: Sequence[Item] = [Column(names[0] if names else Name("unnest"), element)]
     else:
@@ -138,6 +167,8 @@ def _repeated(node: exp.Expr, scope: Scope) -> Sequence[Item]:
     """One column for each that `max(COLUMNS(…))` or `* APPLY(max)` ranges over; otherwise none."""
     if isinstance(node, exp.Apply):
         return _applied(node, scope)
+    if stars.is_filtered_star(node):
+        return stars.expand_filtered(node, scope, evaluate)
     found = (inner for inner in node.walk(prune=lambda inner: isinstance(inner, exp.Query)))
     selector = next((inner for inner in found if isinstance(inner, exp.Columns)), None)
     if selector is None or selector.args.get("unpack"):

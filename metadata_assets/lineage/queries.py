@@ -20,7 +20,7 @@ from metadata_assets.lineage.influence import (
 from metadata_assets.lineage.limits import NotTraced
 from metadata_assets.lineage.pivots import apply_match_recognize, apply_pivots
 from metadata_assets.lineage.positions import leading_columns
-from metadata_assets.lineage.projections import project
+from metadata_assets.lineage.projections import any_alias, project
 from metadata_assets.lineage.relations import Column, Item, Relation, combined_inputs, value_of
 from metadata_assets.lineage.scope import Aliases, Scope, Source
 from metadata_assets.lineage.set_operations import combine
@@ -87,13 +87,16 @@ def _select(select: exp.Select, outer: Scope) -> Relation:
     args, context = select.args, scope.context
     scope.is_hierarchical = bool(args.get("connect"))
     scope.windows = {window.name.lower(): window for window in args.get("windows") or ()}
+    if context.rules.aliases_hide_columns:
+        offer_scalars(scope)
+    if context.rules.aliases_in_joins:
+        scope.find_any_alias = any_alias(select, scope)
     if from_clause := args.get("from_"):
         add_from_item(from_clause.this, scope, scope)
     if match := args.get("match"):
         apply_match_recognize(match, scope)
     add_joins(select, scope)
     apply_pivots(args.get("pivots") or (), scope)
-    offer_scalars(select, scope)
 
     items, star_tables = project(select, scope)
     context.spend(len(items))

@@ -216,12 +216,14 @@ def merge_by_name(relations: Sequence[Relation]) -> Relation:
     """Every column of any relation, fed by its namesakes in the others."""
 
     def merge(name: Name) -> Column:
-        found = []
-        for relation in relations:
-            if column := relation.find(name):
-                found.append(column)
-            elif len(runs := relation.may_hold(name)) == 1:
-                found.append(runs[0].column(name))
+        found = [column for relation in relations if (column := relation.find(name))]
+        unlisted = [relation for relation in relations if not relation.find(name)]
+        runs = list({id(run.seen): run for side in unlisted for run in side.may_hold(name)}.values())
+        is_only_place = len(runs) == 1 and not found
+        for run in runs:
+            # A side need not have the column at all. Unless it surely does, it adds its unknown whole: a gap.
+            is_sure = is_only_place or run.surely_has(name)
+            found.append(run.column(name) if is_sure else Column(name, run.whole))
         return either_column(found) if found else Column(name, CONSTANT)
 
     names: dict[str, Name] = {}

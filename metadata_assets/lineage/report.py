@@ -28,7 +28,7 @@ def report(target: str, relation: Relation, context: Context) -> Lineage:
 
     unknown_tables = _add_edges(lineage, target, relation, context.rules)
     if unknown_tables and not relation.unknown:
-        reasons.append(f"all columns of {', '.join(unknown_tables)} are used, but they are not known")
+        reasons.append(f"it depends on columns of {', '.join(unknown_tables)} that are not known")
     lineage.gaps = [Gap(target, reason) for reason in dict.fromkeys(reasons)]
     tables = dict.fromkeys(table for usage in live for table in usage.tables)
     lineage.table_edges = [TableEdge(table, target) for table in tables]

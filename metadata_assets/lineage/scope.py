@@ -51,6 +51,7 @@ class Scope:
         self.context = context
         self.parent = parent
         self.ctes: dict[str, Callable[[], Relation | None]] = {}
+        self.scalars: list[exp.CTE] = []
         self.sources: list[Source] = []
         self.star: list[Item] = []
         self.overrides: dict[str, Column] = {}
@@ -65,7 +66,8 @@ class Scope:
         self.group_keys: Collection[str] = ()
         self.last_comma = (0, 0)
         """How many sources and star columns precede the last comma, which binds looser than JOIN."""
-        self.is_in_select_list = False
+        self.output_being_read: exp.Expr | None = None
+        self.find_any_alias: Callable[[Name], Column | None] | None = None
         self.is_hierarchical = False
         self.is_last_resort = False
         """Set while a subquery that is lateral without saying so is read."""

@@ -17,22 +17,29 @@ class ScriptTables:
         self.database = database
         self.default_schema = default_schema
         self._schema = schema
-        self._made: dict[tuple[str, ...], Table] = {}
-        self._spellings: dict[tuple[str, ...], Table] = {}
+        self._found: dict[tuple[str, ...], Table] = {}
+        self._made: dict[str, Table] = {}
 
     def find(self, parts: Sequence[Name]) -> Table:
         parts = self._qualified(parts)
         key = _key(parts)
-        if table := self._made.get(key):
-            return table
-        if key not in self._spellings:
-            self._spellings[key] = self._schema.find(parts)
-        return self._spellings[key]
+        if key not in self._found:
+            self._found[key] = self._schema.find(parts)
+        table = self._found[key]
+        return self._made.get(table.name, table)
 
-    def define(self, parts: Sequence[Name], columns: Mapping[str, str]) -> None:
+    def find_new(self, parts: Sequence[Name]) -> Table:
+        """The table that a CREATE names. A new `orders` is not the schema's `raw.orders`."""
+        table = self.find(parts)
+        parts = self._qualified(parts)
+        written = ".".join(part.text for part in parts)
+        if table.doubt or table.name.lower() != written.lower():
+            table = self._found[_key(parts)] = Table(written)
+        return table
+
+    def define(self, table: str, columns: Mapping[str, str]) -> None:
         """Records a table's new columns. Without any, they are unknown from here on."""
-        name = self.find(parts).name
-        self._made[_key(self._qualified(parts))] = Table(name, table_relation(name, columns))
+        self._made[table] = Table(table, table_relation(table, columns))
 
     def _qualified(self, parts: Sequence[Name]) -> list[Name]:
         parts = list(parts)

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable, Sequence
-from fnmatch import fnmatchcase
 
 from sqlglot import exp
 from sqlglot.errors import SqlglotError
@@ -54,6 +53,26 @@ def expand(node: exp.Expr, scope: Scope, evaluate: Evaluate) -> Relation:
     return relation
 
 
+def is_filtered_star(node: exp.Expr) -> bool:
+    """DuckDB's `* LIKE 'a%'` and its kin."""
+    test = node.this if isinstance(node, exp.Not) else node
+    return isinstance(test, exp.Binary) and is_star(test.this)
+
+
+def expand_filtered(node: exp.Expr, scope: Scope, evaluate: Evaluate) -> Sequence[Item]:
+    if not isinstance(node, exp.Like | exp.ILike):
+        return [unknown_parts("*", CONSTANT, doubt=scope.context.not_understood(node))]
+    pattern = _like(node.expression.name, re.I if isinstance(node, exp.ILike) else re.NOFLAG)
+    is_negated = bool(node.args.get("negate"))
+    return _matching(
+        expand(node.this, scope, evaluate).items, lambda name: bool(pattern.fullmatch(name)) != is_negated
+    )
+
+
+def _like(pattern: str, flags: re.RegexFlag) -> re.Pattern[str]:
+    return re.compile("".join({"%": ".*", "_": "."}.get(c) or re.escape(c) for c in pattern), flags)
+
+
 def fields_of(value: Value, label: str) -> Relation:
     return value.fields() if value.fields else Relation([unknown_parts(label, value)])
 
@@ -72,8 +91,7 @@ def _modified(relation: Relation, star: exp.Expr, scope: Scope, evaluate: Evalua
     context = scope.context
     items = relation.items
     if pattern := star.args.get("ilike"):
-        glob = pattern.name.lower().replace("%", "*").replace("_", "?")
-        items = _matching(items, lambda name: fnmatchcase(name.lower(), glob))
+        items = _matching(items, _like(pattern.name, re.I).fullmatch)
     for excluded in star.args.get("except_") or ():
         items = _excluding(items, excluded, relation, scope)
     for replacement in star.args.get("replace") or ():

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from sqlglot import exp
+from sqlglot.errors import SqlglotError
 from sqlglot.tokenizer_core import TokenType
 
 from metadata_assets.lineage.context import Context
@@ -77,7 +78,7 @@ def guarded(trace: Callable[..., Lineage], *arguments: object) -> Lineage:
         return trace(*arguments)
     except RecursionError as error:
         raise NotTraced("the statement is nested too deeply to trace") from error
-    except (AttributeError, LookupError, TypeError, ValueError) as error:
+    except (AttributeError, LookupError, TypeError, ValueError, SqlglotError) as error:
         raise NotTraced(f"the statement has a form that is not understood ({error!r})") from error
 
 
@@ -147,8 +148,8 @@ def _declare(
     columns = {
         entry.name: context.text(kind) if (kind := entry.args.get("kind")) else "" for entry in definitions
     }
-    tables.define(parts, columns)
-    name = tables.find(parts).name
+    name = tables.find_new(parts).name
+    tables.define(name, columns)
     is_computed = create.find(exp.ComputedColumnConstraint)
     gaps = [Gap(name, "computed columns are not traced")] if is_computed else []
     return Lineage(tables={name: list(columns)}, gaps=gaps)
@@ -169,11 +170,11 @@ def _use(use: exp.Use, context: Context, tables: ScriptTables) -> Lineage:
 
 
 def _write(parts: Sequence[Name], relation: Relation, context: Context, tables: ScriptTables) -> Lineage:
-    table = tables.find(parts)
+    table = tables.find_new(parts)
     if table.relation:
         relation = respelled(relation, table.relation)
     columns = {column.name.text: column.value.declared_type for column in relation.columns}
-    tables.define(parts, {} if relation.unknown else columns)
+    tables.define(table.name, {} if relation.unknown else columns)
     return report(table.name, relation, context)
 
 
@@ -206,15 +207,17 @@ def _give_up_on_target(statement: Statement, context: Context, tables: ScriptTab
         parts = table_parts(header.table, context)
     if not parts:
         return RESULT
-    if statement.tokens[0].token_type in (TokenType.CREATE, TokenType.ALTER):
-        tables.define(parts, {})
-    return tables.find(parts).name
+    verb = statement.tokens[0].token_type
+    table = (tables.find_new if verb is TokenType.CREATE else tables.find)(parts).name
+    if verb in (TokenType.CREATE, TokenType.ALTER):
+        tables.define(table, {})
+    return table
 
 
 _DECLARED_COLUMNS_MATCH_BY_NAME = {("mysql", "TABLE"), ("clickhouse", "TABLE"), ("clickhouse", "VIEW")}
 _WITHOUT_LINEAGE = (
     *(exp.Transaction, exp.Commit, exp.Rollback, exp.Set, exp.Grant, exp.Revoke, exp.Comment),
-    *(exp.Drop, exp.TruncateTable, exp.Analyze, exp.Describe, exp.Show, exp.Pragma),
+    *(exp.Drop, exp.TruncateTable, exp.Analyze, exp.Describe, exp.Show, exp.Pragma, exp.Declare),
 )
 _TRACERS: dict[type, Callable[[Any, Context, ScriptTables], Lineage]] = {
     **dict.fromkeys(QUERIES, _query),

@@ -92,6 +92,10 @@ def function_source(call: exp.Expr, holder: exp.Expr, scope: Scope) -> Source:
         items = list(generated_columns(call, names, scope, has_ordinality=has_ordinality))
         star = items
         first = items[0] if items else None
+        if isinstance(first, Column) and first.name == Name("col") and isinstance(call, exp.Explode):
+            # Without a declared type, what was exploded may be a map.
+            is_typed = bool(evaluate(call.this, scope).declared_type)
+            items = [*items, *(Column(Name(word), first.value) for word in _PAIRS.split() if not is_typed)]
         is_scalar = len(items) == 1 + has_ordinality and context.rules.family in ("postgres", "generic")
         if is_scalar and path and not names and isinstance(first, Column):
             # PostgreSQL lets the alias of a one-column function name that column.
@@ -149,6 +153,10 @@ def generated_columns(
     if function == "inline_outer":
         return _spread(_element(evaluate(call.expressions[0], scope), call), names, function)
 
+    if function == "table" and isinstance(collection := next(call.iter_expressions(), None), exp.Column):
+        element = _element(evaluate(collection, scope), call)  # Oracle's nested tables.
+        return [Column(Name("column_value"), element), unknown_parts("TABLE", element, is_unlikely=True)]
+
     value = Value(inputs_of([call], scope, TRANSFORMATION), makers=(call,))
     declared = _declared_columns(call)
     if function not in _BUILT_IN and function not in _DECLARED_BY_CALLER:
@@ -165,7 +173,7 @@ def generated_columns(
     elif not declared and not names:
         return [unknown_parts(function, value)]
     # An alias renames by position; what SQLGlot fills in for FLATTEN must match in any letter case.
-    listed = [Name(name.text) for name in names] if function == "flatten" else names
+    listed = [Name(name.text.lower()) for name in names] if function == "flatten" else names
     return [Column(name, value) for name in [*listed, *declared[len(names) :]]]
 
 

@@ -1,7 +1,8 @@
-"""Random queries, judged by DuckDB. ASSAY_LINEAGE_SEEDS sets how many."""
+"""Random queries, judged by DuckDB. LINEAGE_TEST_SEEDS sets how many."""
 
 import os
 import random
+import re
 from itertools import count
 
 import duckdb
@@ -11,7 +12,7 @@ from metadata_assets.lineage import trace_sql
 
 TABLES = {"t": ["k", "a", "b", "c"], "u": ["k", "d", "e"], "v": ["k", "f", "g"]}
 COLUMNS = [(table, column) for table, columns in TABLES.items() for column in columns]
-SEEDS = range(int(os.environ.get("ASSAY_LINEAGE_SEEDS", "120")))
+SEEDS = range(int(os.environ.get("LINEAGE_TEST_SEEDS", "120")))
 
 
 class Queries:
@@ -234,3 +235,21 @@ def test_changing_a_column_alters_only_the_outputs_that_depend_on_it(database, s
         elif "except" not in sql and "intersect" not in sql:
             # Under DISTINCT, an output that changes also changes how often the others repeat.
             assert set(old) == set(new) or not others, (sql, table, column)
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_without_a_schema_no_edge_is_invented_and_none_is_silently_lost(seed):
+    sql = Queries(seed).statement()
+    known, blind = (trace_sql(sql, dialect="duckdb", schema=schema) for schema in (TABLES, None))
+
+    if blind.gaps:
+        assert {edge[:4] for edge in blind.edges if edge.target_column} <= {
+            edge[:4] for edge in known.edges
+        }, sql
+    elif re.search("distinct|union|except|intersect", sql):
+        # These compare whole rows, and unknown columns that nothing else uses are passed over.
+        lost = set(known.edges) - set(blind.edges)
+        assert not any(edge.target_column for edge in lost), sql
+        assert set(blind.edges) <= set(known.edges), sql
+    else:
+        assert set(blind.edges) == set(known.edges), sql

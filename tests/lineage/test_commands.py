@@ -37,7 +37,7 @@ def test_text_ends_with_coverage_and_each_gap(tmp_path):
     ]
 
 
-@pytest.mark.parametrize(("name", "text"), [("s.json", '{"t": {"on": "int"}}'), ("s.yml", "t:\n  on: int\n")])
+@pytest.mark.parametrize(("name", "text"), [("s.json", '{"t": {"on": "int"}}'), ("s.YML", "t:\n  on: int\n")])
 def test_json_output_with_a_schema_file(tmp_path, name, text):
     (tmp_path / name).write_text(text)
 
@@ -76,6 +76,7 @@ def test_sql_files_as_editors_save_them(tmp_path, content):
         ("s.yaml", b"t: [a\nu: b", r"s.yaml:2:2: not valid YAML"),
         ("s.json", b'{"t": "a"}', r's.json: The columns of "t"'),
         ("s.json", b"\x00\x01", r"s.json: not text"),
+        ("s.yaml", b"\n", r"s.yaml: the file is empty"),
         ("other.json", b"", r"s.json: cannot be read"),
     ],
 )

@@ -66,7 +66,10 @@ def test_absurd_sql_is_a_gap(title):
 def test_mangled_sql_always_gives_a_table_or_a_gap():
     texts = [path.read_text() for path in sorted((Path(__file__).parent / "cases").glob("*.sql"))]
     lines = [
-        line.split() for text in texts for line in text.splitlines() if line.startswith(("select", "with"))
+        line.split()
+        for text in texts
+        for line in text.splitlines()
+        if line.startswith(("select", "with", "create"))
     ]
     chance = random.Random(0)
     for _ in range(3000):
@@ -79,5 +82,5 @@ def test_mangled_sql_always_gives_a_table_or_a_gap():
             sql, dialect=chance.choice(["duckdb", "bigquery", "snowflake", "tsql", "clickhouse"])
         )
 
-        assert lineage.tables or lineage.gaps, sql
+        assert lineage.tables or lineage.gaps or sql.startswith("create"), sql
         assert all(isinstance(column.expression, str) for column in lineage.columns), sql

@@ -74,6 +74,14 @@ def test_a_view_in_the_schema_is_spelled_as_there():
     assert lineage.table_edges == [("S.T", "S.V")]
 
 
+def test_a_new_table_is_not_its_namesake_in_another_schema():
+    sql = "create view t as select a as k from raw.t; select * from t"
+
+    lineage = trace_sql(sql, schema={"raw.t": ["a"]})
+
+    assert [edge[:4] for edge in lineage.edges] == [("raw.t", "a", "t", "k"), ("t", "k", "result", "k")]
+
+
 def test_the_expression_is_the_last_that_computes_the_column():
     sql = """
         with c as (select a + b as k, id, a from t)

@@ -140,3 +140,33 @@ select a + 1, b::text from t
 -- case: a function names its output [postgres]
 select max from (select max(a) from t) d
 -- max <- aggregation t.a
+
+-- case: a named expression reaches later CTEs [clickhouse]
+with (select max(x) from u) as x, c as (select a + x as k from t) select k from c
+-- k <- transformation t.a, aggregation u.x
+
+-- case: IN a CTE by its name [clickhouse]
+with wanted as (select x from u) select a from t where id in wanted
+-- a <- t.a
+-- (rows) <- filter t.id u.x
+
+-- case: an outer alias inside a subquery [snowflake, duckdb]
+select a as k, (select max(x) from u where u.y = k) as m from t
+-- k <- t.a
+-- m <- aggregation u.x
+-- (rows) <- filter u.y t.a
+
+-- case: a string as an assigned alias [tsql]
+declare @n int = 1; select 'k' = a + @n from t
+-- k <- transformation t.a
+
+-- case: an alias in a join's condition [snowflake, teradata, clickhouse]
+select t.a + 1 as k from t join u on u.x = k
+-- k <- transformation t.a
+-- (rows) <- join u.x t.a
+
+-- case: an alias does not stand for itself [snowflake, clickhouse, teradata]
+select gone + 1 as gone from t
+-- gone <-
+-- gap: column "gone" is not in t
+-- only with a schema

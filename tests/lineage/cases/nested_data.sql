@@ -214,3 +214,27 @@ select [s + 1 for s in scores if s > id] as kept, doc.upper() as loud from docs
 -- case: a file [duckdb]
 select n from read_parquet('events.parquet', hive_partitioning = true)
 -- n <- events.parquet.n
+
+-- case: an exploded map's default names [spark, hive]
+select key, value from docs lateral view explode(attrs) e
+-- key <- transformation docs.attrs
+-- value <- transformation docs.attrs
+
+-- case: SELECT AS VALUE [bigquery]
+select a from (select as value array_agg(r order by b limit 1)[offset(0)] from t r group by id)
+-- a <- aggregation t.a, window t.b
+-- (rows) <- group_by t.id
+
+-- case: recursive UNNEST [duckdb]
+select unnest(items, recursive := true) from docs
+-- sku <- transformation docs.items
+-- qty <- transformation docs.items
+
+-- case: STRUCT_EXTRACT [duckdb]
+select struct_extract({'m': a, 'n': b}, 'm') as m from t
+-- m <- transformation t.a
+
+-- case: a nested table [oracle]
+select id, column_value as tag from docs, table(tags)
+-- id <- docs.id
+-- tag <- transformation docs.tags

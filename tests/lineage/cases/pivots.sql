@@ -72,3 +72,8 @@ select * from t match_recognize (partition by id order by b measures max(up.a) a
 -- id <- t.id
 -- peak <- aggregation t.a, window t.id t.b
 -- (rows) <- filter t.a, group_by t.id
+
+-- case: values from a subquery [snowflake]
+select jan from sales pivot (sum(amount) for month in (select p from v))
+-- jan <- aggregation sales.amount, conditional sales.month
+-- (rows) <- group_by sales.region, filter v.p

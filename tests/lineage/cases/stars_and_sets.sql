@@ -99,3 +99,12 @@ select a, b from t union all select x from u
 -- a <- t.a
 -- b <- t.b
 -- gap: have 2 and 1 columns
+
+-- case: a star filtered by LIKE [duckdb]
+select * like '%n', * not like '%o%' from (select region, month as m from sales)
+-- region <- sales.region
+-- m <- sales.month
+
+-- case: columns chosen by a pattern [hive]
+select `(id)?+.+` from t
+-- gap: chosen by the pattern
