@@ -29,7 +29,11 @@ def combine(node: exp.SetOperation, left: Relation, right: Relation, context: Co
     if not is_by_name:
         context.note_positional([*left.items, *right.items])
 
-    if isinstance(node, exp.Except):
+    is_countable = not (is_by_name or left.unknown or right.unknown)
+    if is_countable and len(left.items) != len(right.items):
+        context.gap(f"the sides of a set operation have {len(left.items)} and {len(right.items)} columns")
+        items = left.items
+    elif isinstance(node, exp.Except):
         # No value of the right side is ever returned.
         add_inputs(rows, combined_inputs(map(value_of, right.items)), FILTER)
         items = left.items
@@ -67,9 +71,6 @@ def _by_position(left: Relation, right: Relation, context: Context) -> Sequence[
                 either_column([a, b]) if isinstance(a, Column) and isinstance(b, Column) else a
                 for a, b in pairs
             ]
-    if not left.unknown and not right.unknown:
-        context.gap(f"the sides of a set operation have {len(left.items)} and {len(right.items)} columns")
-        return left.items
 
     head = list(zip(leading_columns(left.items), leading_columns(right.items), strict=False))
     left_rest, right_rest = left.items[len(head) :], right.items[len(head) :]

@@ -102,7 +102,8 @@ def _not_understood(node: exp.Expr, context: Context) -> Source:
 
 def _derived_table(node: exp.Subquery, scope: Scope, left: Scope) -> Relation:
     context = scope.context
-    if not context.rules.subqueries_are_lateral or not left.sources:
+    is_outer_side = isinstance(node.parent, exp.Join) and node.parent.side in ("RIGHT", "FULL")
+    if not context.rules.subqueries_are_lateral or not left.sources or is_outer_side:
         return context.trace_query(node.this, scope.parent or scope)
     left.is_last_resort = True
     relation = context.trace_query(node.this, left)

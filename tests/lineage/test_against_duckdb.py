@@ -62,7 +62,7 @@ class Queries:
         if self.chance(0.05):
             name, value = self.fresh("n"), self.fresh("n")
             pivoted = (
-                f"select k, length({name}) as {name}, {value} from t unpivot ({value} for {name} in (a, b))"
+                f"select p.k, length({name}) {name}, {value} from t unpivot ({value} for {name} in (a, b)) p"
             )
             return f"({pivoted}) {alias}", alias, ["k", name, value]
         table = self.random.choice(list(self.tables))
@@ -75,6 +75,9 @@ class Queries:
         if self.chance(0.5):
             right, other, others = self.source(depth)
             kind = self.random.choice(["join", "left join", "right join", "full join"])
+            if right.startswith("(") and "k" in names and kind in ("join", "left join"):
+                # Such a subquery is lateral in DuckDB: once its own `k` is dropped, it would read the left's.
+                kind = "full join"
             sources[other] = others
             if "k" in names and "k" in others and self.chance(0.5):
                 sql, merged = f"{sql} {kind} {right} using (k)", ["k"]
@@ -210,7 +213,9 @@ def test_dropping_a_column_breaks_the_query_exactly_when_it_is_referred_to(datab
         if reference is None or not reference.is_positional:
             assert is_broken == bool(reference and not reference.is_star), (sql, table, column)
         without_column = trace_sql(sql, dialect="duckdb", schema={**TABLES, table: rest})
-        assert is_broken == bool(without_column.gaps), (sql, table, column)
+        # DuckDB alone ignores the surplus names of a CTE's column list.
+        gaps = [gap for gap in without_column.gaps if is_broken or "column list" not in gap.reason]
+        assert is_broken == bool(gaps), (sql, table, column)
 
 
 @pytest.mark.parametrize("seed", SEEDS)

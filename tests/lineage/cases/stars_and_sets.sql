@@ -108,3 +108,9 @@ select * like '%n', * not like '%o%' from (select region, month as m from sales)
 -- case: columns chosen by a pattern [hive]
 select `(id)?+.+` from t
 -- gap: chosen by the pattern
+
+-- case: EXCEPT of different widths [postgres]
+select a, b from t except select x from u
+-- a <- t.a
+-- b <- t.b
+-- gap: have 2 and 1 columns

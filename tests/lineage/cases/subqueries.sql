@@ -162,3 +162,9 @@ from t |> where a > 0 |> extend a + b as k |> select k
 -- case: FROM first [duckdb]
 from t select k: a
 -- k <- t.a
+
+-- case: the right side of a right join is never lateral [duckdb]
+select k from t right join (select a as k from u) d on true
+-- k <-
+-- gap: column "a" is not in u
+-- only with a schema
