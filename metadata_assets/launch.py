@@ -2,6 +2,8 @@
 
 import logging
 import os
+import re
+import warnings
 from collections.abc import Callable, Sequence
 from contextlib import redirect_stdout
 from dataclasses import dataclass, field
@@ -118,12 +120,10 @@ def run_assets(
             f"{workspace.document.where('sources')}: there are no sources yet. Add one under `sources`."
         )
     os.environ.update(workspace.environment())
-    place = (str(workspace.document.path), str(workspace.home))
+    place = {"config": str(workspace.document.path), "home": str(workspace.home)}
     _definitions.cache_clear()
-    keys = _selected(_definitions(*place), selections)
-    job = dg.build_reconstructable_job(
-        __name__, load_job.__name__, place, reconstructor_working_directory=place[1]
-    )
+    keys = _selected(_definitions(*place.values()), selections)
+    job = dg.build_reconstructable_job(__name__, load_job.__name__, reconstructable_kwargs=place)
 
     report = RunReport()
     listener = _Listener(report, on_built)
@@ -157,7 +157,8 @@ def _selected(definitions: dg.Definitions, selections: Sequence[str]) -> list[dg
     keys = set() if selections else set(runnable)
     for text in selections:
         try:
-            found = dg.AssetSelection.from_string(text).resolve(graph) & runnable
+            with warnings.catch_warnings(action="ignore", category=dg.BetaWarning):
+                found = dg.AssetSelection.from_string(_in_current_syntax(text)).resolve(graph) & runnable
         except Exception:  # Dagster's parser raises several kinds of error, some of them plain.
             found = set()
         if not found:
@@ -167,3 +168,8 @@ def _selected(definitions: dg.Definitions, selections: Sequence[str]) -> list[dg
             raise InputError(f'--select "{text}" matches no asset. {did_you_mean(text.strip("+*"), choices)}')
         keys |= found
     return sorted(keys)
+
+
+def _in_current_syntax(text: str) -> str:
+    """Before a bare key Dagster reads `+` as one step upstream. Everywhere else, as in dbt, it means all."""
+    return re.sub(r"^(\+?)(\w[\w/*]*/[\w*]+)(\+?)$", r'\1key:"\2"\3', text.strip())

@@ -124,7 +124,10 @@ def hub_assets(
         for event in events:
             if isinstance(event, dg.Output) and built[event.output_name] in models:
                 dataset, rows = models[built[event.output_name]]
-                found = {"dagster/row_count": rows, "dagster/column_schema": column_schema(dataset.columns)}
+                found: dict[str, Any] = {
+                    "dagster/row_count": rows,
+                    "dagster/column_schema": column_schema(dataset.columns),
+                }
                 event = event.with_metadata({**event.metadata, **found})
             yield event
         _raise_unless_whole(invocation, held)
@@ -189,8 +192,8 @@ def _build(
         for node in (manifest["nodes"][name] for name in [*models, *tests])
     ]
     dbt = _Dbt(
-        project_dir=folder.project_dir,
-        profiles_dir=folder.profiles_dir,
+        project_dir=str(folder.project_dir),
+        profiles_dir=str(folder.profiles_dir),
         target=folder.target,
         dbt_executable=installed_program("dbt"),
         global_config_flags=["--no-use-colors"],

@@ -77,7 +77,9 @@ def entity_assets(workspace: Workspace, store: Store, name: str) -> list[dg.Asse
         )
         for check in CHECKS:
             objections = " ".join(check(proposed, entity)) or None
-            yield dg.AssetCheckResult(check_name=check.__name__, passed=not objections, description=objections)
+            yield dg.AssetCheckResult(
+                check_name=check.__name__, passed=not objections, description=objections
+            )
 
     @dg.asset(
         key=golden_key(name),

@@ -9,6 +9,6 @@ PROGRESS.propagate = False
 PROGRESS.setLevel(logging.DEBUG)
 
 
-@dg.logger(description="Feeds the progress lines of `assay run`.")
+@dg.logger({}, description="Feeds the progress lines of `assay run`.")
 def progress_logger(_: dg.InitLoggerContext) -> logging.Logger:
     return PROGRESS

@@ -57,9 +57,7 @@ def drift(context: typer.Context, folder: FolderOption = None, output: FormatOpt
     try:
         finish(report, output)
     finally:
-        note(
-            f"\nIn {workspace.root}, `assay drift` lists the change. `assay demo` gives the column its name back."
-        )
+        note(f"\nIn {workspace.root}, `assay drift` lists the change, and `assay demo` undoes it.")
 
 
 def _workspace(folder: Path | None) -> "Workspace":
@@ -87,10 +85,11 @@ def _run_whole(workspace: "Workspace", output: Format) -> None:
 
 
 def _print_summary(summary: "Summary", folder: Path) -> None:
+    coverage = summary.traced_tables / max(summary.derived_tables, 1)
     say(f"\nHarvested {summary.tables} tables and {summary.columns} columns from {summary.sources} sources.")
     say(
         f"Traced {summary.traced_tables} of {summary.derived_tables} derived tables without a gap "
-        f"({summary.traced_tables / max(summary.derived_tables, 1):.0%} lineage coverage), in {summary.edges} column edges.\n"
+        f"({coverage:.0%} lineage coverage), in {summary.edges} column edges.\n"
     )
     print_table(
         ("entity", "records", "golden", "rejected", "to review", "precision", "recall"),

@@ -12,29 +12,29 @@ NICKNAMES = {
     "Susan": "Sue", "Thomas": "Tom", "Victoria": "Vicky", "William": "Bill",
 }  # fmt: skip
 _GIVEN = [
-    *NICKNAMES, "Aiko", "Amara", "Anaïs", "Arjun", "Björn", "Chidi", "Chloé", "Dmitri", "Elif", "Emeka", "Farah",
-    "Freya", "Giulia", "Hana", "Hugo", "Imani", "Inés", "Jamal", "José", "Kavya", "Kenji", "Lars", "Leila",
-    "Łukasz", "Mateo", "Mei", "Nadia", "Niamh", "Omar", "Priya", "Rafael", "Renée", "Sanjay", "Sofia", "Søren",
-    "Tariq", "Thandi", "Wei", "Yara", "Yusuf", "Zoë",
+    *NICKNAMES, "Aiko", "Amara", "Anaïs", "Arjun", "Björn", "Chidi", "Chloé", "Dmitri", "Elif", "Emeka",
+    "Farah", "Freya", "Giulia", "Hana", "Hugo", "Imani", "Inés", "Jamal", "José", "Kavya", "Kenji", "Lars",
+    "Leila", "Łukasz", "Mateo", "Mei", "Nadia", "Niamh", "Omar", "Priya", "Rafael", "Renée", "Sanjay",
+    "Sofia", "Søren", "Tariq", "Thandi", "Wei", "Yara", "Yusuf", "Zoë",
 ]  # fmt: skip
 _STARTS = [
-    "Bramble", "Cinder", "Dapple", "Ember", "Fizzle", "Gimble", "Hobble", "Ink", "Jumble", "Kettle", "Lantern",
-    "Marble", "Nettle", "Otter", "Puddle", "Quill", "Rumble", "Sprocket", "Thimble", "Umber", "Velvet", "Wobble",
-    "Yonder", "Zephyr", "Acorn", "Button", "Cobweb", "Drizzle", "Fable", "Glimmer",
+    "Bramble", "Cinder", "Dapple", "Ember", "Fizzle", "Gimble", "Hobble", "Ink", "Jumble", "Kettle",
+    "Lantern", "Marble", "Nettle", "Otter", "Puddle", "Quill", "Rumble", "Sprocket", "Thimble", "Umber",
+    "Velvet", "Wobble", "Yonder", "Zephyr", "Acorn", "Button", "Cobweb", "Drizzle", "Fable", "Glimmer",
 ]  # fmt: skip
 _ENDS = [
     "wick", "thorpe", "foot", "shaw", "crest", "more", "spoon", "hatch", "gale", "bury", "snap", "whistle",
     "down", "loft", "pike", "mantle", "vane", "drift", "hollow", "quist",
 ]  # fmt: skip
 _TOWNS = [
-    "Upper Nowhere", "Fablemouth", "Little Figment", "Mirage Bay", "Port Pretend", "Yarnspinner", "Daydream Vale",
-    "East Whimsy", "Makebelieve", "Tall Tale", "Phantom Ferry", "Old Hearsay",
+    "Upper Nowhere", "Fablemouth", "Little Figment", "Mirage Bay", "Port Pretend", "Yarnspinner",
+    "Daydream Vale", "East Whimsy", "Makebelieve", "Tall Tale", "Phantom Ferry", "Old Hearsay",
 ]  # fmt: skip
 _FUNCTIONS = [
-    "Accounts Payable", "Assembly", "Customer Service", "Facilities", "Human Resources", "Information Technology",
-    "Internal Audit", "Legal Affairs", "Logistics", "Machining", "Maintenance", "Marketing", "Packaging",
-    "Paint Shop", "Payroll", "Procurement", "Product Design", "Quality Assurance", "Research and Development",
-    "Sales Operations", "Toolroom", "Treasury", "Warehousing", "Welding",
+    "Accounts Payable", "Assembly", "Customer Service", "Facilities", "Human Resources",
+    "Information Technology", "Internal Audit", "Legal Affairs", "Logistics", "Machining", "Maintenance",
+    "Marketing", "Packaging", "Paint Shop", "Payroll", "Procurement", "Product Design", "Quality Assurance",
+    "Research and Development", "Sales Operations", "Toolroom", "Treasury", "Warehousing", "Welding",
 ]  # fmt: skip
 _TRADES = ["Castings", "Fasteners", "Freight", "Lubricants", "Plastics", "Catering", "Tooling", "Electrical"]
 

@@ -7,7 +7,7 @@ undone. So a break stays open through any number of harvests, and closes when th
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
-from datetime import datetime
+from datetime import datetime, timedelta
 
 import sqlalchemy as sa
 
@@ -57,22 +57,33 @@ def detect_drift(connection: sa.Connection, source: str, found: Mapping[Node, Da
         for change in changes:
             if any(drift.change == change for drift in breaks):
                 continue
-            impacted = _impacted(graph, node, change, breaks)
+            impacted = _impacted(connection, source, node, change, breaks)
             undone = next((d for d in drifts if not d.is_breaking and _reverses(change, d.change)), None)
             if undone:
                 close_finding(connection, undone.finding, "resolved", reason="The change was undone.", at=at)
             if not undone or _is_breaking(impacted):
                 owner = next((dataset.owner for dataset in (now, was) if dataset), None)
-                _raise(connection, change, impacted, expected, owner, at)
+                used_at = min(
+                    (drift.used_at for drift in breaks if _concerns(change, drift.change)),
+                    default=at - timedelta(microseconds=1),
+                )
+                _raise(connection, change, impacted, expected, used_at, owner, at)
 
 
-def _impacted(graph: Graph, node: Node | None, change: Change, breaks: list[Drift]) -> list[Impacted]:
+def _impacted(
+    connection: sa.Connection, source: str, node: Node | None, change: Change, breaks: list[Drift]
+) -> list[Impacted]:
     if not change.can_break:
         return []
-    # Lineage traced since an earlier break no longer shows who used the column.
-    inherited = [item for drift in breaks if _concerns(change, drift.change) for item in drift.impacted]
-    fresh = without(graph, Spot(node, change.column)) if node else []
-    return list({item.table: item for item in [*fresh, *inherited]}.values())
+    impacted = without(Graph(connection), Spot(node, change.column)) if node else []
+    # Lineage traced since an earlier break no longer shows who used the column, so ask the graph before it.
+    for drift in breaks:
+        if _concerns(change, drift.change):
+            graph = Graph(connection, as_of=drift.used_at)
+            for earlier, dataset in graph.harvested(source).items():
+                if dataset.label == change.table:
+                    impacted += without(graph, Spot(earlier, change.column))
+    return list({item.table: item for item in impacted}.values())
 
 
 def _concerns(change: Change, other: Change) -> bool:
@@ -96,6 +107,7 @@ def _raise(
     change: Change,
     impacted: list[Impacted],
     original: Sequence[Column] | None,
+    used_at: datetime,
     owner: str | None,
     at: datetime,
 ) -> None:
@@ -109,6 +121,7 @@ def _raise(
         summary=change.describe(),
         details={
             "change": asdict(change),
+            "used_at": used_at.isoformat(),
             "impacted": [asdict(item) for item in impacted],
             "original": [asdict(column) for column in original]
             if is_breaking and original is not None

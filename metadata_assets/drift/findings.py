@@ -26,6 +26,11 @@ class Drift:
     def is_breaking(self) -> bool:
         return self.finding.severity == "error"
 
+    @property
+    def used_at(self) -> datetime:
+        """The last moment at which its readers had the column."""
+        return datetime.fromisoformat(self.finding.details["used_at"])
+
     def explain(self) -> str:
         parts = [self.change.describe()]
         if broken := [item.table for item in self.impacted if item.effect == "breaks"]:

@@ -1,12 +1,13 @@
 """Any database that SQLAlchemy can reflect."""
 
 import hashlib
+import json
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 from urllib.parse import quote
 
 import sqlalchemy as sa
@@ -63,19 +64,14 @@ class DatabaseReader(TableReader):
             }
 
     def _reflect(self, inspector: sa.Inspector, schema: str) -> Iterator[Dataset]:
-        def optional(method: Any, *arguments: object, **options: object) -> Any:
-            try:
-                return method(*arguments, schema=schema, **options)
-            except NotImplementedError:
-                return {}
-
+        optional = partial(_if_supported, schema=schema)
         views = {
             **dict.fromkeys(optional(inspector.get_view_names), "view"),
             **dict.fromkeys(optional(inspector.get_materialized_view_names), "materialized_view"),
         }
         comments = optional(inspector.get_multi_table_comment, kind=ObjectKind.ANY)
         primary = optional(inspector.get_multi_pk_constraint)
-        unique = optional(inspector.get_multi_unique_constraints)
+        unique = self._unique_keys(inspector, schema)
         foreign = optional(inspector.get_multi_foreign_keys)
         for place, columns in self._columns(inspector, schema).items():
             table = place[1]
@@ -99,6 +95,9 @@ class DatabaseReader(TableReader):
 
     def _columns(self, inspector: sa.Inspector, schema: str) -> dict[Any, Any]:
         return inspector.get_multi_columns(schema, kind=ObjectKind.ANY)
+
+    def _unique_keys(self, inspector: sa.Inspector, schema: str) -> Any:
+        return _if_supported(inspector.get_multi_unique_constraints, schema=schema)
 
     def data_fingerprint(self, table: Dataset) -> str:
         with self._connect() as connection:
@@ -144,7 +143,8 @@ class PostgresReader(DatabaseReader):
         select md5(coalesce(string_agg(line, '|' order by line), '')) from (
             select row(n.nspname, c.relname, c.relkind, obj_description(c.oid, 'pg_class'),
                 case when c.relkind in ('v', 'm') then pg_get_viewdef(c.oid) end,
-                array(select row(attname, atttypid, atttypmod, attnotnull, col_description(c.oid, attnum))::text
+                array(select row(attname, atttypid, atttypmod, attnotnull,
+                          col_description(c.oid, attnum))::text
                       from pg_attribute where attrelid = c.oid and attnum > 0 and not attisdropped
                       order by attnum),
                 array(select pg_get_constraintdef(oid) from pg_constraint
@@ -201,6 +201,27 @@ class SqliteReader(DatabaseReader):
             except sa.exc.OperationalError:
                 columns[schema, view] = []  # SQLite lets a view outlive the table that it reads.
         return columns
+
+    def _unique_keys(self, inspector: sa.Inspector, schema: str) -> Any:
+        # SQLAlchemy's parser misses a UNIQUE written after a type with a length, so ask SQLite.
+        query = sa.text("""
+            select json_group_array(part.name) from pragma_index_list(:table) as key,
+                pragma_index_info(key.name) as part where key.origin = 'u' group by key.name
+        """)
+        connection = cast(sa.Connection, inspector.bind)
+        return {
+            (schema, table): [
+                {"column_names": json.loads(row[0])} for row in connection.execute(query, {"table": table})
+            ]
+            for table in inspector.get_table_names(schema)
+        }
+
+
+def _if_supported(method: Any, *arguments: object, **options: object) -> Any:
+    try:
+        return method(*arguments, **options)
+    except NotImplementedError:
+        return {}
 
 
 def _table(table: Dataset) -> sa.TableClause:

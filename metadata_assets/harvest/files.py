@@ -16,6 +16,7 @@ from metadata_assets.catalog.facts import Column, Dataset, Node
 from metadata_assets.harvest import delimited
 from metadata_assets.harvest.reader import TableReader, UnreadableSourceError, file_stamp
 from metadata_assets.store import duck
+from metadata_assets.store.delta_paths import require_plain_path
 from metadata_assets.store.hashing import hash_value
 
 _FORMATS = {".csv": "csv", ".tsv": "csv", ".parquet": "parquet", ".pq": "parquet"}
@@ -46,7 +47,7 @@ class FilesReader(TableReader):
             columns = [Column(column, "VARCHAR") for column in delimited.read_header(path)]
         else:
             with _reading(path), duck.connect() as connection:
-                schema = _arrow_dataset(path).schema
+                schema = _arrow_rows(path).schema if kind == "delta" else _parquet_dataset(path).schema
                 types = connection.from_arrow(schema.empty_table()).types
                 description = DeltaTable(path).metadata().description if kind == "delta" else None
             columns = [
@@ -71,7 +72,7 @@ class FilesReader(TableReader):
     def land(self, table: Dataset, destination: Path) -> None:
         path = self._path.joinpath(*table.location)
         with _reading(path):
-            rows = _text_batches(path) if table.kind == "csv" else _arrow_dataset(path).scanner().to_reader()
+            rows = _text_batches(path) if table.kind == "csv" else _arrow_rows(path)
             with pq.ParquetWriter(destination, rows.schema) as writer:
                 for batch in rows:
                     writer.write_batch(batch)
@@ -116,10 +117,20 @@ def _tables(root: Path) -> Iterator[Path]:
                 yield from _tables(child)
 
 
-def _arrow_dataset(path: Path) -> ds.Dataset:
-    if _format(path) == "delta":
-        return DeltaTable(path).to_pyarrow_dataset()
-    return ds.dataset(path, format="parquet", partitioning="hive" if path.is_dir() else None)
+def _arrow_rows(path: Path) -> pa.RecordBatchReader:
+    if _format(path) != "delta":
+        return _parquet_dataset(path).scanner().to_reader()
+    require_plain_path(path, "Rename the folder.")
+    return pa.RecordBatchReader.from_stream(DeltaTable(path).scan())
+
+
+def _parquet_dataset(path: Path) -> ds.Dataset:
+    plain = ds.dataset(path, format="parquet")
+    folders = {part for file in plain.files for part in Path(file).relative_to(path).parent.parts}
+    # Some writers repeat the partition's column inside each file, where its type is known.
+    if {part.partition("=")[0] for part in folders} <= set(plain.schema.names):
+        return plain
+    return ds.dataset(path, format="parquet", partitioning="hive")
 
 
 def _comment(field: pa.Field) -> str | None:

@@ -69,5 +69,7 @@ def _fitting_type(rows: duckdb.DuckDBPyRelation, column: str, declared: str | No
         return "varchar"
     # These casts would succeed by rounding or cutting.
     shape = {"integer": r"-?\d+", "decimal": r"-?[\d.]+", "date": r"[\d-]+"}.get(family)
-    lost = f"try_cast({column} as {wanted}) is null" + (f" or {column} !~ '{shape}'" if shape else "")
+    lost = f"try_cast({column} as {wanted}) is null" + (
+        f" or not regexp_full_match({column}, '{shape}')" if shape else ""
+    )
     return "varchar" if rows.filter(f"{column} is not null and ({lost})").limit(1).fetchall() else wanted

@@ -70,7 +70,5 @@ def require_schemas(wanted: tuple[str, ...], present: list[str]) -> list[str]:
     """The schemas to harvest. One of several may be dropped, but none at all is a mistake in the settings."""
     chosen = [schema for schema in present if not wanted or schema in wanted]
     if wanted and not chosen:
-        raise UnreadableSourceError(
-            f"has none of the schemas {', '.join(wanted)}. Under `schemas`, choose from: {', '.join(present)}."
-        )
+        raise UnreadableSourceError(f"has no schema {', '.join(wanted)}. Choose from: {', '.join(present)}.")
     return chosen

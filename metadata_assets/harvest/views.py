@@ -50,7 +50,7 @@ def trace_views(datasets: Mapping[Node, Dataset], naming: Naming) -> dict[Node, 
 
 
 def _with_names(derivation: Derivation, traced: list[str], actual: list[str]) -> Derivation:
-    """Each database has its own name for an expression without an alias, so columns are paired by position."""
+    """Each database names an expression without an alias in its own way, so pair columns by position."""
     if len(traced) != len(actual):
         return derivation
     names: dict[str | None, str] = {

@@ -104,7 +104,9 @@ class DbtSource:
 
     def _table(self, holder: str, schema: str | None, identifier: str) -> SourceTable:
         has_schemas = source_type(self._workspace, holder) not in ("files", "sqlite")
-        return SourceTable.parse(".".join(filter(None, (holder, has_schemas and schema, identifier))))
+        return SourceTable.parse(
+            ".".join(filter(None, (holder, schema if has_schemas else None, identifier)))
+        )
 
     def facts(self) -> DbtFacts:
         project = read_artifacts(self._artifacts())

@@ -77,7 +77,7 @@ def _unreadable(memory: dict[str, Any], error: InputError) -> Poll:
 
 
 def catch_up(workspace: Workspace, store: Store) -> list[str]:
-    """Harvests and traces the sources that have changed, without Dagster. Returns why any could not be read."""
+    """Harvests and traces the sources that changed, without Dagster. Returns why any was unreadable."""
     problems = []
     # Databases first: a break is judged by the dbt lineage of before, and dbt's tables are looked up in them.
     for source in sorted(workspace.config.sources, key=lambda name: source_type(workspace, name) == "dbt"):

@@ -15,7 +15,7 @@ sources:
 #    owner: sales-ops
 #  warehouse:           # Any SQLAlchemy URL. Keep secrets in environment variables.
 #    url: postgresql://reader:${WAREHOUSE_PASSWORD}@localhost:5432/analytics
-#  models:              # dbt's manifest.json and catalog.json. With `project_dir` instead, Assay runs the project.
+#  models:              # dbt's artifacts. With `project_dir` in place of `path`, Assay runs the project.
 #    path: ../analytics/target
 
 entities:

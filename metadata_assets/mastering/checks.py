@@ -32,7 +32,7 @@ def ids_unique(candidates: Candidates, entity: Entity) -> list[str]:
     keys = candidates.crosswalk.select("source", "source_id").drop_nulls()
     repeated = keys.filter(keys.is_duplicated()).group_by("source").len().sort("source")
     objections += [
-        f"{count:,} records of {source} share their id with another. Under `id`, name a column that is unique."
+        f"{count:,} records of {source} repeat an id. Under `id`, name a column that is unique."
         for source, count in repeated.iter_rows()
     ]
     return objections

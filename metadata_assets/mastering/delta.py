@@ -12,7 +12,7 @@ _GOLDEN = {"delta.dataSkippingStatsColumns": "mdm_id", "delta.enableChangeDataFe
 
 
 def read(path: Path, version: int | None = None) -> pl.DataFrame:
-    return pl.DataFrame(DeltaTable(path, version=version).to_pyarrow_table())
+    return pl.DataFrame(DeltaTable(path, version=version).to_pyarrow_table(engine="datafusion"))
 
 
 def _current(path: Path) -> pl.DataFrame | None:

@@ -20,8 +20,8 @@ def known_identities(connection: sa.Connection, entity: str) -> dict[str, Identi
 def past_ids(connection: sa.Connection, entity: str) -> dict[str, list[str]]:
     query = sa.select(memberships.c.record_key, memberships.c.mdm_id).filter_by(entity=entity)
     past = defaultdict(list)
-    for record, mdm_id in connection.execute(query.order_by(memberships.c.valid_from)):
-        past[record].append(mdm_id)
+    for row in connection.execute(query.order_by(memberships.c.valid_from)):
+        past[row.record_key].append(row.mdm_id)
     return dict(past)
 
 
@@ -35,7 +35,7 @@ def register_ids(
     """Makes `ids` the current id of each record. A record that is left out is end-dated, not forgotten."""
     is_current = (memberships.c.entity == entity) & memberships.c.valid_to.is_(None)
     query = sa.select(memberships.c.record_key, memberships.c.mdm_id).where(is_current)
-    current = {record: mdm_id for record, mdm_id in connection.execute(query)}
+    current = {row.record_key: row.mdm_id for row in connection.execute(query)}
     known = known_identities(connection, entity)
 
     created = sorted(set(ids.values()) - known.keys())

@@ -10,6 +10,7 @@ import sqlalchemy as sa
 from filelock import FileLock
 
 from metadata_assets.errors import InputError
+from metadata_assets.store.delta_paths import require_plain_path
 from metadata_assets.store.urls import parse_url, without_secrets
 
 REVISION = "0001"
@@ -31,6 +32,7 @@ class Store:
     """Connections, locks and the home folder. Opening it brings the schema up to date."""
 
     def __init__(self, home: Path) -> None:
+        require_plain_path(home, "Rename the folder, or set ASSAY_HOME to another.")
         self.home = home
         try:
             (home / "locks").mkdir(parents=True, exist_ok=True)

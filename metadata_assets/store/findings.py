@@ -31,7 +31,7 @@ def open_findings(connection: sa.Connection, kind: str | None = None) -> list[Fi
     )
     if kind:
         query = query.where(findings.c.kind == kind)
-    return [Finding(*row) for row in connection.execute(query.order_by(findings.c.id))]
+    return [Finding(**row._asdict()) for row in connection.execute(query.order_by(findings.c.id))]
 
 
 def raise_finding(

@@ -33,4 +33,6 @@ def append(
 
 
 def entries(connection: sa.Connection) -> list[dict[str, Any]]:
-    return [json.loads(entry) for entry in connection.scalars(sa.select(ledger.c.entry).order_by("sequence"))]
+    return [
+        json.loads(row.entry) for row in connection.execute(sa.select(ledger).order_by(ledger.c.sequence))
+    ]

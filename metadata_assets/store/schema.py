@@ -74,7 +74,7 @@ links = sa.Table(
     sa.Column("subtype", sa.Text, nullable=False),
     sa.Index("assay_links_content", "content_hash"),
     sa.Index("assay_links_source", "source_id"),
-    comment="One row is an input that a content names. Its target is the node of a fact with that content.",
+    comment="One row is an input that a content names, for every node that has that content.",
 )
 
 harvests = sa.Table(

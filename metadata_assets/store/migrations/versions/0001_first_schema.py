@@ -152,7 +152,7 @@ def upgrade() -> None:
             ["source_id"],
             ["assay_nodes.id"],
         ),
-        comment="One row is an input that a content names. Its target is the node of a fact with that content.",
+        comment="One row is an input that a content names, for every node that has that content.",
     )
     op.create_index("assay_links_content", "assay_links", ["content_hash"], unique=False)
     op.create_index("assay_links_source", "assay_links", ["source_id"], unique=False)

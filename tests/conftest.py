@@ -1,0 +1,45 @@
+import os
+from pathlib import Path
+
+import pytest
+
+from metadata_assets.store.database import Store
+from tests.support import postgres as postgres_server
+from tests.support.workspaces import Folder
+
+# No test may reach a developer's own workspace, store or lineage backend.
+for _name in list(os.environ):
+    if _name.startswith(("ASSAY_", "DAGSTER_", "DBT_", "OPENLINEAGE")) and _name != "ASSAY_REFERENCE_DATA":
+        del os.environ[_name]
+
+
+@pytest.fixture(scope="session")
+def reference_data():
+    if not (folder := os.environ.get("ASSAY_REFERENCE_DATA")):
+        pytest.skip("ASSAY_REFERENCE_DATA does not name the folder of public data sets.")
+    return Path(folder).resolve()
+
+
+@pytest.fixture
+def folder(tmp_path):
+    return Folder(tmp_path.resolve())
+
+
+@pytest.fixture(scope="session")
+def _postgres_url():
+    with postgres_server.running_server() as url:
+        yield url
+
+
+@pytest.fixture
+def new_postgres(_postgres_url, monkeypatch):
+    """Makes empty databases. Their password is in PG_PASSWORD."""
+    monkeypatch.setenv("PG_PASSWORD", postgres_server.PASSWORD)
+    return lambda: postgres_server.Database(_postgres_url)
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def store(request, tmp_path, monkeypatch):
+    if request.param == "postgresql":
+        monkeypatch.setenv("ASSAY_DATABASE_URL", request.getfixturevalue("new_postgres")().url)
+    return Store(tmp_path.resolve() / ".assay")

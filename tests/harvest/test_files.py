@@ -1,0 +1,105 @@
+import gzip
+
+import polars as pl
+import pytest
+from deltalake import write_deltalake
+
+from metadata_assets.errors import InputError
+from metadata_assets.harvest.delimited import read_header, read_rows
+from metadata_assets.hub.tables import SourceTable, land
+
+CLEAN = 'id,name,zip\n1,"Müller, Zoë",01234\n2,René,\n'
+ROWS = [["1", "Müller, Zoë", "01234"], ["2", "René", None]]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        CLEAN.encode(),
+        CLEAN.encode("utf-8-sig"),
+        CLEAN.encode("utf-16"),
+        CLEAN.encode("utf-16-le"),
+        CLEAN.encode("cp1252"),
+        CLEAN.replace("\n", "\r\n").encode(),
+        CLEAN.replace("\n", "\r").encode(),
+        "id;name;zip\n1;Müller, Zoë;01234\n2;René;\n".encode(),
+        "sep=;\nid;name;zip\n1;Müller, Zoë;01234\n2;René\n".encode(),
+        "id\tname\tzip\n1\tMüller, Zoë\t01234\n2\tRené\t".encode(),
+        f"Contacts export\n\n{CLEAN}\n,,\n".encode(),
+        f"Contacts export,,\n,,\n{CLEAN}".encode(),
+        ' id , name,zip,\n1,"Müller, Zoë",01234,\n2,René,,\n'.encode(),
+    ],
+)
+def test_a_file_as_people_save_it_reads_like_the_clean_one(tmp_path, content):
+    (tmp_path / "a.csv").write_bytes(content)
+    (tmp_path / "a.csv.gz").write_bytes(gzip.compress(content))
+    for path in tmp_path.iterdir():
+        names, rows = read_rows(path)
+        assert (read_header(path), names, list(rows)) == (["id", "name", "zip"], ["id", "name", "zip"], ROWS)
+
+
+def test_a_legacy_encoding_of_another_script(tmp_path):
+    names = ["Иван Петров", "Мария Соколова", "Алексей Кузнецов", "Ольга Смирнова"]
+    (tmp_path / "a.csv").write_bytes("\n".join(["name", *names]).encode("cp1251"))
+    assert [name for (name,) in read_rows(tmp_path / "a.csv")[1]] == names
+
+
+def test_repeated_and_missing_column_names_are_told_apart(tmp_path):
+    (tmp_path / "a.csv").write_text("id,Name,,name\n1,a,b,c\n")
+    assert read_header(tmp_path / "a.csv") == ["id", "Name", "column_3", "name_2"]
+
+
+@pytest.mark.parametrize(
+    ("content", "expected"),
+    [
+        (b"", "a.csv is empty"),
+        (b"a,b\n1,2\n3,4\n5,6,7\n", "a.csv:4: 3 cells under 2 column names"),
+        (b'a,b\n1,"2\n3,4\n', "a.csv:2: .*Close the quote"),
+        (b"PK\x03\x04\x00\x00\x08\x00\x00\x01", "not a text file"),
+    ],
+)
+def test_a_broken_file_is_refused_at_its_line(tmp_path, content, expected):
+    (tmp_path / "a.csv").write_bytes(content)
+    with pytest.raises(InputError, match=expected):
+        list(read_rows(tmp_path / "a.csv")[1])
+
+
+def test_a_folder_of_csv_parquet_and_delta(folder):
+    rows = pl.DataFrame({"id": [1, 2], "day": ["a", "b"]})
+    data = folder.write("data/2024/Q1 [final].csv", CLEAN).parents[1]
+    folder.write("data/notes.md", "Not a table.")
+    rows.write_parquet(data / "single.parquet")
+    rows.write_parquet(data / "parted", partition_by="day")
+    write_deltalake(data / "lake", rows.to_arrow(), description="From Spark")
+    write_deltalake(data / "lake", rows.head(1).to_arrow(), mode="overwrite")
+    folder.write("assay.yaml", "sources: {files: {path: data}}")
+
+    found = folder.harvest()
+    counts = {
+        label: (dataset.kind, land(folder.workspace, folder.store, SourceTable.parse(label), dataset))
+        for label, dataset in found.items()
+    }
+    assert counts == {
+        "files.2024.Q1 [final]": ("csv", 2),
+        "files.lake": ("delta", 1),
+        "files.parted": ("parquet", 2),
+        "files.single": ("parquet", 2),
+    }
+    assert [(c.name, c.type) for c in found["files.parted"].columns] == [("id", "BIGINT"), ("day", "VARCHAR")]
+    assert found["files.lake"].description == "From Spark"
+
+
+@pytest.mark.parametrize(
+    ("files", "expected"),
+    [
+        (["readme.md"], "holds no CSV"),
+        (["a.csv", "a.tsv"], 'would both be "a"'),
+        (["a.parquet"], "a.parquet cannot be read"),
+    ],
+)
+def test_a_folder_that_cannot_be_read_whole_is_an_error(folder, files, expected):
+    for name in files:
+        folder.write(f"data/{name}", "x,y\n1,2\n")
+    folder.write("assay.yaml", "sources: {files: {path: data}}")
+    with pytest.raises(InputError, match=expected):
+        folder.harvest()

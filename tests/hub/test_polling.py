@@ -1,0 +1,82 @@
+import json
+
+import pytest
+
+from metadata_assets.hub.polling import poll_data, poll_schema
+from metadata_assets.hub.tables import SourceTable, land
+
+PEOPLE = SourceTable("crm", "people")
+
+
+class Sensor:
+    """Keeps only what a cursor would: the memory, as JSON."""
+
+    def __init__(self, folder, poll, subject):
+        self.folder, self.poll, self.subject, self.cursor = folder, poll, subject, "{}"
+
+    def tick(self):
+        self.last = self.poll(self.folder.workspace, self.folder.store, self.subject, json.loads(self.cursor))
+        self.cursor = json.dumps(self.last.memory)
+        return self.last.run_key
+
+
+def run(folder):
+    land(folder.workspace, folder.store, PEOPLE, folder.harvest()["crm.people"])
+
+
+@pytest.fixture
+def crm(folder):
+    folder.write("people.csv", "id,name\n1,Ada\n")
+    folder.write(
+        "assay.yaml",
+        """
+        sources: {crm: {path: people.csv}}
+        entities: {person: {tables: [{table: crm.people, id: id, fields: {name: name}}]}}
+        """,
+    )
+    run(folder)
+    folder.schema, folder.data = Sensor(folder, poll_schema, "crm"), Sensor(folder, poll_data, PEOPLE)
+    return folder
+
+
+def test_no_run_when_nothing_changed_even_if_the_file_is_saved_again(crm):
+    assert (crm.schema.tick(), crm.data.tick()) == (None, None)
+    crm.write("people.csv", "id,name\n1,Ada\n")
+    assert (crm.schema.tick(), crm.data.tick()) == (None, None)
+
+
+def test_new_rows_ask_once_for_matching_and_not_for_a_harvest(crm):
+    crm.write("people.csv", "id,name\n1,Ada\n2,Bo\n")
+    assert crm.schema.tick() is None
+    assert crm.data.tick()
+    assert crm.data.tick() is None
+
+
+def test_a_change_that_comes_back_is_a_new_run(crm):
+    keys = []
+    for header in ("id,name,age", "id,name", "id,name,age"):
+        crm.write("people.csv", f"{header}\n1,Ada\n")
+        keys.append(crm.schema.tick())
+        assert crm.schema.tick() is None
+        run(crm)
+    assert len(set(filter(None, keys))) == 3
+
+
+def test_a_held_table_waits_and_resumes_when_the_hold_lifts(crm):
+    crm.write("people.csv", "id,full_name\n1,Ada\n")
+    crm.harvest()
+    assert crm.data.tick() is None
+    crm.write("people.csv", "id,name\n1,Ada\n")
+    crm.harvest()
+    assert crm.data.tick()
+    assert crm.data.tick() is None
+
+
+def test_an_unreadable_source_is_told_and_its_change_asked_for_again(crm):
+    path = crm.write("people.csv", "id,name,age\n1,Ada,3\n")
+    first = crm.schema.tick()
+    path.rename(crm.path / "away")
+    assert crm.schema.tick() is None
+    assert "does not exist" in crm.schema.last.problem
+    (crm.path / "away").rename(path)
+    assert crm.schema.tick() not in (None, first)

@@ -1,0 +1,96 @@
+"""`assay init` and a few lines of settings, on data that is not ours."""
+
+import polars as pl
+
+from metadata_assets.mastering.matching.scoring import pairwise_scores
+from metadata_assets.mastering.publication import latest_publication
+
+
+def test_a_dbt_project_a_live_postgres_and_febrl3(folder, reference_data, new_postgres):
+    febrl, erp = reference_data / "matching/febrl3", new_postgres()
+    erp.execute("create table t (a int primary key, b text); create view v as select b from t where a > 0")
+    folder.assay("init")
+    folder.write(
+        "assay.yaml",
+        f"""
+        sources:
+          quickbooks: {{path: '{reference_data / "dbt/fivetran_quickbooks"}'}}
+          erp: {{url: '{erp.url_without_password}'}}
+          febrl: {{path: '{febrl / "records.csv"}'}}
+        entities:
+          person:
+            tables:
+              - table: febrl.records
+                id: id
+                fields: {{given_name: given_name, surname: family_name, address: address, address_2: address,
+                  suburb: city, postcode: postcode, state: region, date_of_birth: birth_date,
+                  soc_sec_id: national_id}}
+        """,
+    )
+    built = folder.json("run")["built"]
+    assert built["lineage/quickbooks"]["edges"] > 1000
+    assert built["lineage/quickbooks"]["gaps"] == 0
+    assert built["lineage/erp"] == {"traced": 1, "edges": 2, "consumers": 0, "gaps": 0}
+
+    crosswalk = latest_publication(folder.store, "person").read("crosswalk")
+    found = crosswalk.select(record_key="source_id", cluster=pl.col("mdm_id").fill_null(pl.col("source_id")))
+    truth = pl.read_csv(febrl / "truth.csv", new_columns=["record_key", "cluster"], infer_schema=False)
+    assert pairwise_scores(found, truth).f1 > 0.99
+
+
+def test_everything_in_postgres_and_no_secret_on_disk(folder, new_postgres, monkeypatch):
+    state, erp = new_postgres(), new_postgres()
+    monkeypatch.setenv("ASSAY_DATABASE_URL", state.url)
+    erp.execute("""
+        create schema hr;
+        create table hr.staff as select * from (values (1, 'Ada Quillfoot', 'a@x.example'),
+            (2, 'Quillfoot, Ada', 'A@x.example'), (3, 'Bo Inkwick', null)) as rows (id, "Full Name", mail)
+    """)
+    folder.write(
+        "assay.yaml",
+        f"""
+        sources: {{erp: {{url: '{erp.url_without_password}'}}}}
+        entities:
+          person: {{tables: [{{table: erp.staff, id: id, fields: {{Full Name: name, mail: email}}}}]}}
+        """,
+    )
+    assert folder.json("run")["built"]["golden/person"]["rows"] == 2
+    assert state.execute("select status from runs") == [("SUCCESS",)]
+    assert state.execute("select count(*) from assay_memberships") == [(3,)]
+    files = [path for path in folder.path.glob("**/*") if path.is_file()]
+    assert [
+        path for path in files if path.suffix in (".sqlite", ".db") or b"s3cret" in path.read_bytes()
+    ] == []
+    assert state.execute("select count(*) from event_logs where strpos(event, 's3cret') > 0") == [(0,)]
+
+
+def test_a_users_own_dbt_project_runs_behind_the_drift_checks(folder):
+    folder.sql(
+        "shop.duckdb",
+        """
+        create schema raw;
+        create table raw.orders as select 1 as id, 10 as amount, 'x' as unused;
+        create table raw.clients as select 1 as id;
+        """,
+    )
+    folder.write("assay.yaml", "sources: {shop: {path: shop.duckdb}, models: {project_dir: analytics}}")
+    folder.write("analytics/dbt_project.yml", "{name: analytics, profile: p}")
+    folder.write(
+        "analytics/profiles.yml", "p: {target: t, outputs: {t: {type: duckdb, path: ../shop.duckdb}}}"
+    )
+    folder.write(
+        "analytics/models/s.yml", "sources: [{name: raw, tables: [{name: orders}, {name: clients}]}]"
+    )
+    folder.write("analytics/models/orders.sql", "select id, amount from {{ source('raw', 'orders') }}")
+    folder.write("analytics/models/revenue.sql", "select sum(amount) as total from {{ ref('orders') }}")
+    folder.write("analytics/models/orders/clients.sql", "select * from {{ source('raw', 'clients') }}")
+    project = sorted(folder.path.glob("analytics/**/*"))
+    assert folder.json("run")["not_built"] == []
+    assert folder.sql("shop.duckdb", "from revenue") == [(10,)]
+    assert sorted(folder.path.glob("analytics/**/*")) == project
+
+    folder.sql("shop.duckdb", "alter table raw.orders drop unused")
+    folder.assay("drift")
+    folder.sql("shop.duckdb", "alter table raw.orders rename amount to amt")
+    report = folder.json("run", exits=1)
+    assert (report["not_built"], report["errors"]) == (["dbt/models/orders", "dbt/models/revenue"], [])
