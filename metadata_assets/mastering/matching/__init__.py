@@ -2,7 +2,16 @@
 
 from metadata_assets.mastering.matching.cleaning.text import is_placeholder
 from metadata_assets.mastering.matching.engine import match_records
+from metadata_assets.mastering.matching.explanation import Explanation, FieldEvidence, explain_pair
 from metadata_assets.mastering.matching.results import MatchResult
 from metadata_assets.mastering.matching.settings import MatchSettings
 
-__all__ = ["MatchResult", "MatchSettings", "is_placeholder", "match_records"]
+__all__ = [
+    "Explanation",
+    "FieldEvidence",
+    "MatchResult",
+    "MatchSettings",
+    "explain_pair",
+    "is_placeholder",
+    "match_records",
+]

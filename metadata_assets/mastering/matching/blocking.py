@@ -74,9 +74,19 @@ def random_pairs(rows: int, count: int) -> pl.DataFrame:
     return pairs.filter(pl.col("id_l") < pl.col("id_r")).unique(maintain_order=True)
 
 
+def exact_candidates(features: Features) -> pl.DataFrame:
+    """The pairs that an exact rule may join."""
+    blocks = (_blocks(features.table, pl.col(name)) for name in _exact_keys(features))
+    return pl.concat([pair_frame([]), *map(pairs_within, blocks)]).unique()
+
+
+def _exact_keys(features: Features) -> list[str]:
+    names = ["emails"] if features.has("email") else []
+    return names + [name for meaning in (*ID_MEANINGS, "rule") for name in features.numbered(meaning)]
+
+
 def _essential_keys(features: Features) -> list[pl.Expr]:
-    names = [f"{name}s" for name in ("email", "phone") if features.has(name)]
-    names += [name for meaning in ID_MEANINGS for name in features.numbered(meaning)]
+    names = _exact_keys(features) + (["phones"] if features.has("phone") else [])
     names += [name for name in ("name_pair", "org") if features.has(name)]
     return [pl.col(name) for name in names]
 

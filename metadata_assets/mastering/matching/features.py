@@ -23,6 +23,8 @@ class Features:
     table: pl.DataFrame
     """One row a record; `id` is the row number."""
     warnings: list[str]
+    origins: dict[str, list[str]]
+    """The user's columns behind each numbered feature."""
 
     def has(self, column: str) -> bool:
         """Whether at least two records can be compared on this feature."""
@@ -84,16 +86,42 @@ def extract_features(records: pl.DataFrame, settings: MatchSettings) -> Features
     emails = [folded.select(identifiers.email(pl.col(column))).to_series() for column in columns("email")]
     table = _with_contacts(table, "email", emails, owners)
     table = _with_contacts(table, "phone", [identifiers.phones(folded[c]) for c in columns("phone")], owners)
+    origins = {f"text_{number}": [column] for number, column in enumerate(settings.columns("text"))}
     for meaning in ID_MEANINGS:
-        clean = identifiers.code if meaning == "code" else identifiers.identifier
-        cleaned = [folded.select(clean(pl.col(column))).to_series() for column in columns(meaning)]
-        for number, values in enumerate(_pool_alternatives(cleaned)):
+        cleaned = {c: comparable(folded[aliases[c]], meaning) for c in settings.columns(meaning)}
+        for number, (pooled, values) in enumerate(_pool_alternatives(cleaned)):
             table = table.with_columns(owners.unshared(values)[0].alias(f"{meaning}_{number}"))
+            origins[f"{meaning}_{number}"] = pooled
     table = table.with_columns(
         folded.select(compact(pl.col(column))).to_series().alias(f"text_{number}")
         for number, column in enumerate(columns("text"))
     )
-    return Features(_with_widespread_names(_with_private_domains(table)), warnings)
+    for number, rule in enumerate(settings.exact_rules or ()):
+        parts = [
+            birth_dates(folded[aliases[c]], records["source"], c)[0]
+            if settings.fields[c] == "birth_date"
+            else comparable(folded[aliases[c]], settings.fields[c])
+            for c in rule
+        ]
+        key = pl.select(pl.concat_str(map(pl.lit, parts), separator="\t")).to_series()
+        table = table.with_columns(owners.unshared(key)[0].alias(f"rule_{number}"))
+    return Features(_with_widespread_names(_with_private_domains(table)), warnings, origins)
+
+
+def comparable(folded: pl.Series, meaning: str) -> pl.Series:
+    if meaning == "phone":
+        return identifiers.phones(folded)
+    if meaning == "address":
+        return places.address_parts(folded)["address"]
+    cleaners = {
+        "email": identifiers.email,
+        "national_id": identifiers.identifier,
+        "tax_id": identifiers.identifier,
+        "code": identifiers.code,
+        "postcode": places.postcode,
+        "country": places.country,
+    }
+    return folded.to_frame("text").select(cleaners.get(meaning, compact)(pl.col("text"))).to_series()
 
 
 def _as_is(text: pl.Expr) -> pl.Expr:
@@ -130,14 +158,14 @@ def _with_widespread_names(table: pl.DataFrame) -> pl.DataFrame:
     return table.with_columns(org_is_widespread=spread >= _PLACES_OF_A_WIDESPREAD_NAME)
 
 
-def _pool_alternatives(columns: list[pl.Series]) -> list[pl.Series]:
+def _pool_alternatives(columns: dict[str, pl.Series]) -> list[tuple[list[str], pl.Series]]:
     """Columns never filled together are one id under several names; the others are different ids."""
-    pools: list[pl.Series] = []
-    for column in columns:
-        for number, pool in enumerate(pools):
+    pools: list[tuple[list[str], pl.Series]] = []
+    for name, column in columns.items():
+        for number, (names, pool) in enumerate(pools):
             if not (pool.is_not_null() & column.is_not_null()).any():
-                pools[number] = pool.fill_null(column)
+                pools[number] = ([*names, name], pool.fill_null(column))
                 break
         else:
-            pools.append(column)
+            pools.append(([name], column))
     return pools

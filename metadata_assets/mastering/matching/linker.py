@@ -28,12 +28,21 @@ class PairScorer:
         self._table = table
         self._comparisons = comparisons
 
-    def score(self, pairs: pl.DataFrame, model: Model) -> pl.DataFrame:
-        """`id_l, id_r, bits, score`, and for each comparison the level's label, or null for no evidence."""
+    def match_rate(self, model: Model) -> float:
+        return model.match_rate(self._table.height)
+
+    def score(self, pairs: pl.DataFrame, model: Model, *, itemised: bool = False) -> pl.DataFrame:
+        """`id_l, id_r, bits, score`, and for each comparison the level's label, or null for no evidence.
+
+        `itemised` adds each comparison's share of the bits as `bits_<name>`.
+        """
+        if not self._comparisons:
+            return pairs.select("id_l", "id_r").with_columns(bits=0.0, score=0.0)
         from splink import DuckDBAPI, Linker
 
         database = DuckDBAPI(self._connection)
         settings = splink_settings(self._comparisons, model, self._table.height)
+        settings["retain_intermediate_calculation_columns"] = itemised
         linker = Linker(database.register("features"), settings, log_level=None, validate_settings=False)
         for comparison in self._comparisons:
             for level in comparison.levels:
@@ -42,14 +51,13 @@ class PairScorer:
                         _frequencies(self._table, level.frequency_of, level.u).to_arrow()
                     )
                     linker.table_management.register_term_frequency_lookup(lookup, level.frequency_of)
-        gammas = ", ".join(f"gamma_{comparison.name}" for comparison in self._comparisons)
         blocked = pairs.select(match_key=pl.lit(0), join_key_l="id_l", join_key_r="id_r")
         batches: list[pl.DataFrame] = []
         for start in range(0, max(pairs.height, 1), _BATCH_PAIRS):
             batch = database.register(blocked.slice(start, _BATCH_PAIRS).to_arrow())
             linker.table_management.register_blocked_pairs_for_predict(batch)
             predictions = linker.inference.predict(warning_mode="never")
-            columns = f"id_l, id_r, match_weight, match_probability, {gammas}"
+            columns = "id_l, id_r, COLUMNS('^(match_|gamma_|mw_)')"
             scored = self._connection.table(predictions.physical_name).project(columns).pl()
             predictions.drop_table_from_database_and_remove_from_cache()
             batches.append(
@@ -57,6 +65,11 @@ class PairScorer:
                     "id_l",
                     "id_r",
                     *map(_label, self._comparisons),
+                    *(
+                        own_bits(scored, each.name).alias(f"bits_{each.name}")
+                        for each in self._comparisons
+                        if itemised
+                    ),
                     bits=pl.col("match_weight").round(6),
                     score=pl.col("match_probability").round(6),
                 )
@@ -64,8 +77,15 @@ class PairScorer:
         return pl.concat(batches)
 
 
+def own_bits(predictions: pl.DataFrame, comparison: str) -> pl.Series:
+    """One comparison's weight with its adjustment for frequency."""
+    weight = predictions[f"mw_{comparison}"]
+    adjustment = predictions.get_column(f"mw_tf_adj_{comparison}", default=None)
+    return weight if adjustment is None else weight + adjustment
+
+
 @contextmanager
-def open_scorer(table: pl.DataFrame, comparisons: Sequence[Comparison]) -> Iterator[PairScorer]:
+def private_database() -> Iterator["DuckDBPyConnection"]:
     import duckdb
 
     # Left alone, DuckDB spills into the working directory.
@@ -74,6 +94,12 @@ def open_scorer(table: pl.DataFrame, comparisons: Sequence[Comparison]) -> Itera
         duckdb.connect(config={"autoinstall_known_extensions": False, "temp_directory": spill}) as connection,
     ):
         connection.execute("SET enable_progress_bar = false")
+        yield connection
+
+
+@contextmanager
+def open_scorer(table: pl.DataFrame, comparisons: Sequence[Comparison]) -> Iterator[PairScorer]:
+    with private_database() as connection:
         for macro in MACROS:
             connection.execute(macro)
         connection.from_arrow(table.to_arrow()).create("features")

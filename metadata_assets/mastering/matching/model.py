@@ -5,8 +5,9 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from metadata_assets.mastering.matching.levels import Comparison
+from metadata_assets.mastering.matching.settings import MatchSettings, digest
 
-_FORMAT = 1
+_FORMAT = 2
 _MOST_GROWTH = 2
 
 Shares = dict[str, dict[str, float]]
@@ -21,6 +22,14 @@ class Model:
     matches_per_record: float
     m: Shares
     u: Shares
+    habits: list[str] | None = None
+    """How this data tends to be wrong. Kept for large inputs only; a small one is studied on every run."""
+    blocking: list[str] | None = None
+    """The names of the blocking keys. Kept for large inputs only."""
+    splink: dict[str, Any] | None = None
+    """The user's own Splink settings, trained."""
+    splink_digest: str | None = None
+    """Of those settings as the user wrote them."""
 
     def match_rate(self, rows: int) -> float:
         """The chance that two of `rows` records match. A handful of rows is not evidence of duplicates."""
@@ -30,12 +39,21 @@ class Model:
         return {"format": _FORMAT, **asdict(self)}
 
 
+def splink_digest(settings: MatchSettings) -> str | None:
+    return None if settings.splink is None else digest(dict(settings.splink))
+
+
 def reusable_model(
-    stored: Mapping[str, Any], kind: str, comparisons: Sequence[Comparison], rows: int
+    stored: Mapping[str, Any] | None, settings: MatchSettings, comparisons: Sequence[Comparison], rows: int
 ) -> Model | None:
     """The stored model, if it has a weight for every level and the data has not outgrown it."""
-    if stored.get("format") != _FORMAT or stored.get("kind") != kind or rows > _MOST_GROWTH * stored["rows"]:
+    if not stored or stored.get("format") != _FORMAT:
         return None
-    model = Model(kind, stored["rows"], stored["matches_per_record"], stored["m"], stored["u"])
-    fits = all(set(model.m.get(each.name, ())) == set(each.labels) for each in comparisons)
+    model = Model(**{name: value for name, value in stored.items() if name != "format"})
+    fits = (
+        model.kind == settings.kind
+        and model.splink_digest == splink_digest(settings)
+        and rows <= _MOST_GROWTH * model.rows
+        and all(set(model.m.get(each.name, ())) == set(each.labels) for each in comparisons)
+    )
     return model if fits else None

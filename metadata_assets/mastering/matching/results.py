@@ -1,14 +1,13 @@
 """The outcome of matching, in record keys. Pairs, clusters and reviews are made to agree with each other."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import polars as pl
 
-from metadata_assets.mastering.matching.clustering import SEPARATED, Pair, pair_frame
+from metadata_assets.mastering.matching.clustering import PAIR, SEPARATED, Pair, pair_frame
 
-_PAIR = ("id_l", "id_r")
 _LOWEST_REPORTED_SCORE = 0.05
 
 
@@ -22,27 +21,26 @@ class MatchResult:
     """`left_key, right_key, score, reason`: the best pair between two clusters that wait for a person."""
     model: dict[str, Any]
     warnings: list[str]
+    state: dict[str, pl.DataFrame]
+    """What a later run needs to redo only what changed. Empty for small inputs. It holds cleaned values."""
 
 
 def settle_pairs(
     decided: pl.DataFrame,
     labels: pl.Series,
-    refused: Mapping[Pair, str],
+    objections: pl.DataFrame,
     must_link: Sequence[Pair],
     cannot_link: Sequence[Pair],
 ) -> pl.DataFrame:
     """Decisions after clustering: a refused link waits for review, unless a steward has already said no."""
     decision = pl.col("decision")
-    objections = pair_frame(list(refused)).with_columns(
-        objection=pl.Series(list(refused.values()), dtype=pl.String)
-    )
     separated = _with_clusters(pair_frame(cannot_link), labels).select("clusters", is_separated=True).unique()
     automatic = (
         _with_clusters(
             decided.filter((decision != "reject") | (pl.col("score") >= _LOWEST_REPORTED_SCORE)), labels
         )
-        .join(pair_frame([*must_link, *cannot_link]), on=_PAIR, how="anti")
-        .join(objections, on=_PAIR, how="left")
+        .join(pair_frame([*must_link, *cannot_link]), on=PAIR, how="anti")
+        .join(objections, on=PAIR, how="left")
         .join(separated, on="clusters", how="left")
     )
     is_separated = pl.col("is_separated").is_not_null()
@@ -70,7 +68,7 @@ def settle_pairs(
             (cannot_link, 0.0, "reject", "separated by a steward"),
         )
     ]
-    return pl.concat([automatic.select(manual[0].columns), *manual]).sort(_PAIR)
+    return pl.concat([automatic.select(manual[0].columns), *manual]).sort(PAIR)
 
 
 def build_result(
@@ -81,7 +79,7 @@ def build_result(
     )
     reviews = (
         pairs.filter(pl.col("decision") == "review", ~pl.col("is_inside"))
-        .sort("score", *_PAIR, descending=[True, False, False])
+        .sort("score", *PAIR, descending=[True, False, False])
         .unique("clusters", keep="first", maintain_order=True)
     )
     links = pairs.filter(pl.col("decision") == "merge")
@@ -97,12 +95,13 @@ def build_result(
         reviews=reviews.select("left_key", "right_key", "score", "reason"),
         model=model,
         warnings=warnings,
+        state={},
     )
 
 
 def _with_clusters(pairs: pl.DataFrame, labels: pl.Series) -> pl.DataFrame:
     """Add `clusters`, one number for the two clusters in either order, and `is_inside`."""
-    left, right = (pl.lit(labels.gather(pairs[side]).cast(pl.Int64)) for side in _PAIR)
+    left, right = (pl.lit(labels.gather(pairs[side]).cast(pl.Int64)) for side in PAIR)
     return pairs.with_columns(
         clusters=pl.min_horizontal(left, right) * labels.len() + pl.max_horizontal(left, right),
         is_inside=left == right,

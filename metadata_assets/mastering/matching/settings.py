@@ -1,31 +1,13 @@
-"""All a user says about matching: the kind of thing, and what each column means."""
+"""All a user says about matching: the kind of thing, what each column means, and any overrides."""
 
-from collections.abc import Mapping
+import hashlib
+import json
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
+from metadata_assets.config.model import KINDS, MEANINGS
 from metadata_assets.errors import InputError, did_you_mean
-
-KINDS = ("person", "org_unit", "location", "vendor")
-MEANINGS = (
-    "name",
-    "given_name",
-    "family_name",
-    "birth_date",
-    "email",
-    "phone",
-    "national_id",
-    "org_name",
-    "tax_id",
-    "code",
-    "address",
-    "city",
-    "region",
-    "postcode",
-    "country",
-    "latitude",
-    "longitude",
-    "text",
-)
 
 
 @dataclass(frozen=True)
@@ -35,6 +17,12 @@ class MatchSettings:
     """Column name to meaning. Several columns may share a meaning."""
     merge_threshold: float = 0.90
     review_threshold: float = 0.75
+    exact_rules: Sequence[Sequence[str]] | None = None
+    """Lists of columns that, all equal after cleaning, make an exact match. Replaces the built-in rules."""
+    duplicate_free_sources: Sequence[str] = ()
+    """A cluster takes at most one record from each of these, unless a steward links them."""
+    splink: Mapping[str, Any] | None = None
+    """Splink settings over the raw columns, in place of the derived comparisons and blocking."""
 
     def __post_init__(self) -> None:
         if self.kind not in KINDS:
@@ -49,6 +37,19 @@ class MatchSettings:
                 f"Thresholds must satisfy 0 < review ({self.review_threshold}) "
                 f"<= merge ({self.merge_threshold}) <= 1."
             )
+        for rule in self.exact_rules or ():
+            if isinstance(rule, str) or not rule:
+                raise InputError("exact_rules: each rule is a list of one or more fields, such as [email].")
+            for column in rule:
+                if column not in self.fields:
+                    raise InputError(
+                        f'exact_rules: "{column}" is not a field. {did_you_mean(column, self.fields)}'
+                    )
 
     def columns(self, *meanings: str) -> list[str]:
         return [column for column, meaning in self.fields.items() if meaning in meanings]
+
+
+def digest(value: object) -> str:
+    """A fingerprint of plain data."""
+    return hashlib.sha256(json.dumps(value, sort_keys=True, default=repr).encode()).hexdigest()

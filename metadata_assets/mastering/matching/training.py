@@ -8,6 +8,7 @@ model would learn to find households rather than people.
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 
 import polars as pl
 
@@ -51,7 +52,7 @@ def train(prior: Model, comparisons: Sequence[Comparison], compared: pl.DataFram
             )
             m[comparison.name], u[comparison.name] = _estimate(comparison, matches, others)
         found = float(expected["matches"].sum()) + _PRIOR_MATCHES_PER_RECORD * _PRIOR_RECORDS
-        model = Model(prior.kind, prior.rows, _rounded(found / (prior.rows + _PRIOR_RECORDS)), m, u)
+        model = replace(prior, matches_per_record=_rounded(found / (prior.rows + _PRIOR_RECORDS)), m=m, u=u)
     return model
 
 

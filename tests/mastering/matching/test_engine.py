@@ -5,12 +5,12 @@ import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
+from metadata_assets.config.model import KINDS, MEANINGS
 from metadata_assets.errors import InputError
 from metadata_assets.mastering.matching import MatchSettings, linker, match_records
 from metadata_assets.mastering.matching.blocking import candidate_pairs, pair_budget
 from metadata_assets.mastering.matching.features import extract_features
 from metadata_assets.mastering.matching.scoring import pairwise_scores
-from metadata_assets.mastering.matching.settings import KINDS, MEANINGS
 from tests.mastering.matching.populations import Generator, companies, households
 
 

@@ -1,0 +1,110 @@
+"""A model, trained or stored, and the means to decide any pair of a job's records with it."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import polars as pl
+
+from metadata_assets.mastering.matching.blocking import candidate_pairs, exact_candidates, random_pairs
+from metadata_assets.mastering.matching.clustering import PAIR
+from metadata_assets.mastering.matching.conflicts import learn_habits, plain_conflicts
+from metadata_assets.mastering.matching.job import Job
+from metadata_assets.mastering.matching.levels import PairLevels
+from metadata_assets.mastering.matching.linker import PairScorer, open_scorer
+from metadata_assets.mastering.matching.model import Model, reusable_model, splink_digest
+from metadata_assets.mastering.matching.own_splink import OwnSplink, open_own_splink
+from metadata_assets.mastering.matching.rules import decide
+from metadata_assets.mastering.matching.training import prior_model, train
+
+_FEWEST_ROWS_TO_TRAIN = 20
+_MOST_TRAINING_PAIRS = 300_000
+_RANDOM_PAIRS_PER_RECORD = 10
+_MOST_RANDOM_PAIRS = 200_000
+
+
+class Judge:
+    def __init__(
+        self, job: Job, scorer: PairScorer, own: OwnSplink | None, stored: Mapping[str, Any] | None
+    ) -> None:
+        self.job, self.scorer, self.own = job, scorer, own
+        self.warnings: list[str] = []
+        reused = reusable_model(stored, job.settings, job.comparisons, job.rows)
+        if stored and not reused:
+            self.warnings.append(
+                "The fields changed or the data outgrew the stored model, so a new one was trained."
+            )
+        self.model = reused or prior_model(job.settings.kind, job.rows, job.comparisons)
+        if not reused:
+            self.model = self._trained(self.model)
+
+    @cached_property
+    def candidates(self) -> pl.DataFrame:
+        if self.own and self.model.splink:
+            return pl.concat(
+                [self.own.candidates(self.model.splink), exact_candidates(self.job.features)]
+            ).unique()
+        return candidate_pairs(self.job.features)
+
+    @cached_property
+    def habits(self) -> list[str]:
+        if self.model.habits is not None:
+            return self.model.habits
+        return learn_habits(self._scored_candidates, self.job.settings.kind, self.job.rows)
+
+    def decide_candidates(self) -> pl.DataFrame:
+        return decide(self._scored_candidates, self.job, self.habits)
+
+    def decide(self, pairs: pl.DataFrame) -> pl.DataFrame:
+        return decide(self._score(pairs), self.job, self.habits)
+
+    @cached_property
+    def _scored_candidates(self) -> pl.DataFrame:
+        return self._score(self.candidates)
+
+    def _score(self, pairs: pl.DataFrame) -> pl.DataFrame:
+        scored = self.scorer.score(pairs, self.model)
+        if self.own and self.model.splink:
+            # The derived levels are still what exact rules and their conflicts read.
+            return scored.drop("bits", "score").join(self.own.score(pairs, self.model.splink), on=PAIR)
+        return scored
+
+    def _trained(self, prior: Model) -> Model:
+        job = self.job
+        if self.own:
+            trained, warnings = self.own.train(prior.match_rate(job.rows))
+            self.warnings += warnings
+            return replace(prior, splink=trained, splink_digest=splink_digest(job.settings))
+        # One field alone cannot show how often it is wrong.
+        if job.rows < _FEWEST_ROWS_TO_TRAIN or len(job.comparisons) < 2:
+            return prior
+        return train(prior, job.comparisons, self._training_pairs(prior))
+
+    def _training_pairs(self, prior: Model) -> pl.DataFrame:
+        rows, candidates = prior.rows, self.candidates
+        sample = candidates.gather_every(candidates.height // _MOST_TRAINING_PAIRS + 1)
+        others = random_pairs(rows, min(rows * _RANDOM_PAIRS_PER_RECORD, _MOST_RANDOM_PAIRS))
+        others = others.join(candidates, on=PAIR, how="anti")
+        left_out = rows * (rows - 1) // 2 - candidates.height
+        pairs = pl.concat(
+            [
+                sample.with_columns(is_candidate=True, pairs=candidates.height / max(sample.height, 1)),
+                others.with_columns(is_candidate=False, pairs=left_out / max(others.height, 1)),
+            ]
+        )
+        compared = self.scorer.score(pairs, prior).join(pairs, on=PAIR)
+        habits = learn_habits(compared.filter("is_candidate"), prior.kind, rows)
+        conflicts = plain_conflicts(PairLevels(compared), prior.kind, habits, pl.lit(False))
+        return compared.with_columns(
+            may_match=pl.col("is_candidate") & ~pl.any_horizontal(each.holds for each in conflicts)
+        )
+
+
+@contextmanager
+def open_judge(job: Job, stored: Mapping[str, Any] | None) -> Iterator[Judge]:
+    with ExitStack() as stack:
+        scorer = stack.enter_context(open_scorer(job.features.table, job.comparisons))
+        own = None if job.settings.splink is None else stack.enter_context(open_own_splink(job))
+        yield Judge(job, scorer, own, stored)
