@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import codecs
+import gc
 import gzip
 import json
 import sys
@@ -31,7 +32,7 @@ def sql(
     default_schema: Annotated[str | None, typer.Option(help="For tables named without one.")] = None,
     output: FormatOption = Format.TEXT,
 ) -> None:
-    """Trace the queries, views and CREATE TABLE AS statements in SQL files."""
+    """Trace the statements, scripts and procedures in SQL files."""
     from metadata_assets.lineage.statements import trace_files
 
     lineage = trace_files(
@@ -48,20 +49,25 @@ def sql(
 @app.command()
 def dbt(
     directory: Annotated[Path, typer.Argument(help="A dbt project, or the folder with its manifest.json.")],
-    no_cache: Annotated[bool, typer.Option("--no-cache", help="Trace every model afresh.")] = False,
+    no_cache: Annotated[bool, typer.Option("--no-cache", help="Neither read nor write the cache.")] = False,
     output: FormatOption = Format.TEXT,
 ) -> None:
     """Trace every model of a compiled dbt project."""
     from metadata_assets.harvest.dbt_artifacts import read_artifacts
+    from metadata_assets.harvest.lineage_cache import LineageCache
+    from metadata_assets.lineage.collector import paused_collector
     from metadata_assets.lineage.dbt import trace_project
 
-    project = read_artifacts(directory)
-    try:
-        lineage = trace_project(project)
-    except InputError as error:
-        raise InputError(f"{directory}: {error}") from error
-    models = [unique_id for unique_id in lineage.tables if project.nodes[unique_id].is_built_from_code]
-    _print(lineage, models, "models", output)
+    with paused_collector():
+        project = read_artifacts(directory)
+        try:
+            lineage = trace_project(project, cache=None if no_cache else LineageCache())
+        except InputError as error:
+            raise InputError(f"{directory}: {error}") from error
+        models = [unique_id for unique_id in lineage.tables if project.nodes[unique_id].is_built_from_code]
+        _print(lineage, models, "models", output)
+        # The process is about to end, and looking through all this for garbage would only delay that.
+        gc.freeze()
 
 
 def _read_text(path: Path) -> str:
@@ -122,8 +128,8 @@ def _parse_yaml(text: str, path: Path) -> Any:
 
 def _print(lineage: Lineage, targets: Sequence[str], noun: str, output: Format) -> None:
     if output is Format.JSON:
-        # Not indented: that would bypass the C encoder, and a large project has a million edges.
-        print(json.dumps(lineage.to_json()))
+        # Not `print_json`: indenting the edges of a large project takes as long as tracing them.
+        print(lineage.to_json_text())
     else:
         say("\n".join(_text_lines(lineage, targets, noun)))
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from metadata_assets.errors import InputError
+from metadata_assets.lineage.collector import paused_collector
 from metadata_assets.lineage.dbt import DbtProject, parse_project
 
 _WRITE_AGAIN = "Write it again with `dbt docs generate`."
@@ -16,11 +17,14 @@ def read_artifacts(directory: Path) -> DbtProject:
     """The project in a folder that holds manifest.json and perhaps catalog.json, or whose target/ does."""
     manifest = _find_manifest(directory)
     catalog = _find(manifest.parent, "catalog.json")
-    documents = _load(manifest), _load(catalog) if catalog else None
-    try:
-        return parse_project(*documents)
-    except InputError as error:
-        raise InputError(f"{manifest.parent}: {error}") from error
+    with paused_collector():
+        documents = _load(manifest), _load(catalog) if catalog else None
+        try:
+            return parse_project(*documents)
+        except InputError as error:
+            raise InputError(f"{manifest.parent}: {error}") from error
+        finally:
+            del documents  # Freed before the collector resumes, or it would scan them all.
 
 
 def _find_manifest(directory: Path) -> Path:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import cache
 from typing import TYPE_CHECKING
 
 from sqlglot import exp
@@ -16,6 +17,8 @@ from metadata_assets.lineage.schema import Table, TableFinder
 
 if TYPE_CHECKING:
     from metadata_assets.lineage.scope import Scope
+
+_REMEMBERED_NAMES = 50_000
 
 
 @dataclass(slots=True, eq=False)
@@ -47,21 +50,27 @@ class Context:
         self.trace_query = trace_query
         self.inlined = inlined
         """Tables that the SQL carries as CTEs, by lower-case name: dbt's ephemeral models."""
+        self.keeps_expressions = True
+        """When off, only a computed column remembers the expression that made it."""
         self.body = self.usage = Usage()
         self.cte_usages: list[Usage] = []
         self._unknown_tables: dict[str, Relation] = {}
-        self._bare_names: dict[str, Name] = {}
+        self._bare_names, self._quoted_names = _names_seen(rules.casing)
         self._work = 0
 
     def name(self, identifier: exp.Expr) -> Name:
-        # The hottest call in tracing, and a statement repeats a few names many times.
+        # The hottest call in tracing, and a project repeats a few names many times.
         args = identifier.args
         text = args.get("this")
-        if type(text) is not str or args.get("quoted"):
+        if type(text) is not str:
             return Name(identifier.name, self.rules.key(identifier))
-        if text not in self._bare_names:
-            self._bare_names[text] = Name(text, self.rules.key(identifier))
-        return self._bare_names[text]
+        names = self._quoted_names if args.get("quoted") else self._bare_names
+        name = names.get(text)
+        if name is None:
+            if len(names) > _REMEMBERED_NAMES:
+                names.clear()
+            name = names[text] = Name(text, self.rules.key(identifier))
+        return name
 
     def written_name(self, call: exp.Expr) -> str:
         """A function's name as the SQL has it, which SQLGlot may have rewritten; empty for other nodes."""
@@ -108,5 +117,11 @@ class Context:
             raise NotTraced(f"the statement builds more than {MAX_WORK:,} intermediate columns")
 
 
+@cache
+def _names_seen(casing: object) -> tuple[dict[str, Name], dict[str, Name]]:
+    """Bare and quoted names by their text, shared by every statement with the same rules for case."""
+    return {}, {}
+
+
 def _passed(items: Iterable[Item]) -> list[Origin]:
-    return [origin for item in items if isinstance(item, Column) for origin in item.passes]
+    return [origin for item in items if type(item) is Column for origin in item.passes]

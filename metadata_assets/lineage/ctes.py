@@ -1,5 +1,6 @@
 """WITH clauses. Each CTE is traced once, in order, so a long chain needs no deep recursion."""
 
+from collections.abc import Iterator
 from functools import partial
 
 from sqlglot import exp
@@ -22,7 +23,7 @@ def with_ctes(node: exp.Expr, outer: Scope) -> Scope:
     ctes = [
         _Cte(cte, scope, is_recursive or context.rules.recursion_needs_no_keyword)
         for cte in clause.expressions
-        if not cte.args.get("scalar") and cte.alias.lower() not in context.inlined
+        if not cte.args.get("scalar") and not (context.inlined and cte.alias.lower() in context.inlined)
     ]
     if is_recursive and context.rules.family in ("postgres", "bigquery", "sqlite"):
         # There a CTE may read one defined after it.
@@ -57,7 +58,7 @@ def _scalar(cte: exp.CTE, owner: Scope, scope: Scope) -> Column:
 
 class _Cte:
     def __init__(self, node: exp.CTE, scope: Scope, may_recurse: bool) -> None:
-        self.key = scope.context.rules.key(node.args["alias"].this)
+        self.key = scope.context.name(node.args["alias"].this).key or ""
         self._node = node
         self._scope = scope
         self._may_recurse = may_recurse
@@ -79,8 +80,8 @@ class _Cte:
         context = self._scope.context
         reader, context.usage = context.usage, self._usage
         context.cte_usages.append(self._usage)
-        body = self._node.this.unnest()
-        if self._may_recurse and isinstance(body, exp.SetOperation) and self._mentions_itself(body):
+        body = self._node.this.unnest() if self._may_recurse else None
+        if isinstance(body, exp.SetOperation) and self._mentions_itself(body):
             self._trace_to_fixed_point(body)
         else:
             self._relation = self._named(context.trace_query(self._node.this, self._scope))
@@ -88,8 +89,9 @@ class _Cte:
 
     def _mentions_itself(self, query: exp.Expr) -> bool:
         rules = self._scope.context.rules
-        tables = (table for table in query.find_all(exp.Table) if table.this and not table.db)
-        return any(rules.key(table.this) == self.key for table in tables)
+        is_declared = self._node.parent and self._node.parent.args.get("recursive")
+        tables = query.find_all(exp.Table) if is_declared else _tables_in_from(query)
+        return any(table.this and not table.db and rules.key(table.this) == self.key for table in tables)
 
     def _trace_to_fixed_point(self, body: exp.SetOperation) -> None:
         context = self._scope.context
@@ -109,8 +111,26 @@ class _Cte:
             relation = self._named(context.trace_query(body, self._scope))
 
     def _named(self, relation: Relation) -> Relation:
+        if not self._node.args["alias"].args.get("columns"):
+            return relation
         context = self._scope.context
         return renamed(relation, alias_columns(self._node, context), context)
+
+
+def _tables_in_from(query: exp.Expr) -> Iterator[exp.Table]:
+    """Engines that recurse without the keyword do so only through FROM, so expressions need no search."""
+    stack = [query]
+    while stack:
+        node = stack.pop()
+        if type(node) is exp.Table:
+            yield node
+        for key in ("this", "expression", "from_", "joins", "with_"):
+            if isinstance(child := node.args.get(key), list):
+                stack += child
+            elif isinstance(child, exp.Expr) and type(child) is not exp.Identifier:
+                stack.append(child)
+        if type(node) is exp.With:
+            stack += node.expressions
 
 
 def _summary(relation: Relation) -> object:

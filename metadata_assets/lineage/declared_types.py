@@ -4,6 +4,7 @@ Read as text, since a schema's types may be in any engine's spelling or in none.
 """
 
 import re
+from collections.abc import Callable, Sequence
 from functools import cache
 
 from metadata_assets.lineage.influence import TRANSFORMATION, Inputs
@@ -15,15 +16,20 @@ _FIELD = re.compile(r"""\s*(?:"([^"]+)"|`([^`]+)`|([^\s:<(]+))[\s:]+(\S.*)""", r
 
 
 def typed_value(inputs: Inputs, declared_type: str) -> Value:
-    value = Value(inputs, declared_type=declared_type)
-    if fields := _fields(declared_type):
+    fields = _fields(declared_type)
+    return Value(inputs, _lazy_fields(inputs, fields) if fields else None, (), declared_type)
 
-        def list_fields() -> Relation:
-            part = combined_inputs([value], TRANSFORMATION)
-            return Relation([Column(Name(name), typed_value(part, kind)) for name, kind in fields])
 
-        value.fields = cache(list_fields)
-    return value
+def _lazy_fields(inputs: Inputs, fields: Sequence[tuple[str, str]]) -> Callable[[], Relation]:
+    def list_fields() -> Relation:
+        part = combined_inputs([Value(inputs)], TRANSFORMATION)
+        return Relation([Column(Name(name), typed_value(part, kind)) for name, kind in fields])
+
+    return cache(list_fields)
+
+
+def has_fields(declared_type: str) -> bool:
+    return bool(_fields(declared_type))
 
 
 def is_map(value: Value) -> bool:

@@ -4,13 +4,14 @@
 """
 
 from collections.abc import Callable, Iterable
+from functools import cache
 from typing import Any
 
 from sqlglot import exp
 
 from metadata_assets.lineage import stars
 from metadata_assets.lineage.declared_types import typed_value
-from metadata_assets.lineage.functions import use_of
+from metadata_assets.lineage.functions import fixed_use, use_of
 from metadata_assets.lineage.influence import (
     CONDITIONAL,
     COUNT,
@@ -23,8 +24,8 @@ from metadata_assets.lineage.influence import (
     add_inputs,
     compose,
 )
-from metadata_assets.lineage.names import field_of, find_known, resolve
-from metadata_assets.lineage.operands import OPERANDS, Operands
+from metadata_assets.lineage.names import field_of, find_known, find_plainly, resolve
+from metadata_assets.lineage.operands import OPERANDS
 from metadata_assets.lineage.relations import (
     CONSTANT,
     Column,
@@ -41,7 +42,9 @@ from metadata_assets.lineage.relations import (
 )
 from metadata_assets.lineage.scope import Scope
 
-_LEAVES = frozenset({exp.Literal, exp.Identifier, exp.Null, exp.Boolean, exp.DataType, exp.Var, exp.JSONPath})
+_LEAVES = frozenset(
+    {type(None), exp.Literal, exp.Identifier, exp.Null, exp.Boolean, exp.DataType, exp.Var, exp.JSONPath}
+)
 _XML_METHODS = ("value", "query", "exist", "nodes")
 
 
@@ -53,41 +56,68 @@ def inputs_of(nodes: Iterable[exp.Expr | None], scope: Scope, use: int = IDENTIT
 
 
 def collect(root: exp.Expr | None, scope: Scope, use: int, into: Inputs) -> None:
-    stack: Operands = [(root, use)]
+    stack: list[tuple[Any, int]] = [(root, use)]
     while stack:
         node, use = stack.pop()
-        kind = type(node)
-        if node is None or kind in _LEAVES:
+        kind: type = type(node)
+        if kind in _LEAVES:
             continue
         if read := _VALUES.get(kind):
-            add_inputs(into, read(node, scope).inputs, use)
+            for origin, bits in read(node, scope).inputs.items():
+                into[origin] = into.get(origin, 0) | (bits if use == IDENTITY else compose(use, bits))
         elif split := OPERANDS.get(kind):
-            stack += [(child, compose(use, how)) for child, how in reversed(split(node, scope))]
+            for child, how in reversed(split(node, scope)):
+                if type(child) not in _LEAVES:
+                    stack.append((child, compose(use, how)))
         else:
-            use = compose(use, use_of(node))
-            stack += [(child, use) for child in node.iter_expressions(reverse=True)]
+            use = compose(use, fixed_use(kind) or use_of(node))
+            for child in node.iter_expressions(True):
+                if type(child) not in _LEAVES:
+                    stack.append((child, use))
 
 
 def evaluate(node: exp.Expr, scope: Scope) -> Value:
     """Like `collect`, but keeps the fields of structs apart for as long as the expression does."""
-    kind = type(node)
-    if read := _VALUES.get(kind) or _STRUCTURED.get(kind):
+    kind: type = type(node)
+    if read := _evaluator(kind):
         return read(node, scope)
-    if isinstance(node, _KEEP_FIELDS):
-        return _carrying_fields(node, scope)
-    return Value(inputs_of([node], scope))
+    inputs: Inputs = {}
+    collect(node, scope, IDENTITY, inputs)
+    return Value(inputs)
+
+
+@cache
+def _evaluator(kind: type) -> Callable[[Any, Scope], Value] | None:
+    if kind in _LEAVES:
+        return lambda node, scope: CONSTANT
+    carrier = _carrying_fields if issubclass(kind, _KEEP_FIELDS) else None
+    return _VALUES.get(kind) or _STRUCTURED.get(kind) or carrier
 
 
 def column_named(node: exp.Column, scope: Scope) -> Column:
-    context = scope.context
-    args = node.args
-    this = args["this"]
-    if type(this) is exp.Identifier and not args.get("table"):
-        return resolve([context.name(this)], scope, node)
-    qualifier = [context.name(part) for key in ("catalog", "db", "table") if (part := args.get(key))]
+    this = node.args["this"]
     if isinstance(this, exp.Parameter):
-        return _numbered_column(this.name, qualifier, scope)
-    return resolve([*qualifier, context.name(this)], scope, node)
+        return _numbered_column(this.name, _qualifier(node, scope), scope)
+    return column_called(scope.context.name(this), node, scope)
+
+
+def column_called(name: Name, node: exp.Column, scope: Scope) -> Column:
+    """`column_named`, for a caller that has already read the last part of the name."""
+    args, context = node.args, scope.context
+    table = args.get("table")
+    if not table:
+        column = find_plainly(None, name, scope)
+    else:
+        column = None if args.get("db") else find_plainly(context.name(table), name, scope)
+    if column is None:
+        return resolve([*_qualifier(node, scope), name] if table else [name], scope, node)
+    if column.passes:
+        context.usage.named.update(column.passes)
+    return column
+
+
+def _qualifier(node: exp.Column, scope: Scope) -> list[Name]:
+    return [scope.context.name(part) for key in ("catalog", "db", "table") if (part := node.args.get(key))]
 
 
 def _column(node: exp.Column, scope: Scope) -> Value:
@@ -95,7 +125,10 @@ def _column(node: exp.Column, scope: Scope) -> Value:
         return _subquery(
             exp.Subquery(this=exp.Table(this=node.this.copy(), db=node.args.get("table"))), scope
         )
-    return _star(node, scope) if type(node.this) is exp.Star else column_named(node, scope).value
+    this = node.this
+    if type(this) is exp.Identifier:
+        return column_called(scope.context.name(this), node, scope).value
+    return _star(node, scope) if type(this) is exp.Star else column_named(node, scope).value
 
 
 def _names_a_table(node: exp.Column, scope: Scope) -> bool:
@@ -296,7 +329,9 @@ def _computed_keys(node: exp.Expr) -> list[exp.Expr]:
 
 def _cast(node: exp.Cast, scope: Scope) -> Value:
     if not node.to.expressions or not node.to.is_type(*exp.DataType.NESTED_TYPES):
-        return Value(inputs_of([node], scope))
+        inputs: Inputs = {}
+        collect(node, scope, IDENTITY, inputs)
+        return Value(inputs)
     value = evaluate(node.this, scope)
     cast = typed_value(combined_inputs([value], TRANSFORMATION), scope.context.text(node.to))
     if value.fields and cast.fields and len(old := value.fields().columns) == len(cast.fields().items):
@@ -313,19 +348,23 @@ def _carrying_fields(node: exp.Expr, scope: Scope) -> Value:
     else:
         use = use_of(node)
         parts = [(child, use) for child in node.iter_expressions()]
-    carries_all = isinstance(
-        node, exp.Case | exp.If | exp.Coalesce | exp.Array | exp.ArrayConcat | exp.Distinct
-    )
+    carries_all = isinstance(node, _CARRY_ALL)
     extra: Inputs = {}
     carried = []
+    has_fields = False
     for child, use in parts:
-        if child and use not in (WINDOW, CONDITIONAL) and (carries_all or child.arg_key == "this"):
-            carried.append((evaluate(child, scope), use))
+        if child is None:
+            continue
+        if use not in (WINDOW, CONDITIONAL) and (carries_all or child.arg_key == "this"):
+            value = CONSTANT if type(child) in _LEAVES else evaluate(child, scope)
+            has_fields = has_fields or value.fields is not None
+            carried.append((value, use))
         else:
             collect(child, scope, use, extra)
-    if not any(value.fields for value, _ in carried):
+    if not has_fields:
         for value, use in carried:
-            add_inputs(extra, value.inputs, use)
+            if value.inputs:
+                add_inputs(extra, value.inputs, use)
         return Value(extra)
     return either([derived(value, use, extra) for value, use in carried])
 
@@ -359,6 +398,7 @@ _STRUCTURED: dict[type, Callable[[Any, Scope], Value]] = {
     exp.Cast: _cast,
     exp.TryCast: _cast,
 }
+_CARRY_ALL = (exp.Case, exp.If, exp.Coalesce, exp.Array, exp.ArrayConcat, exp.Distinct)
 _KEEP_FIELDS = (
     *(exp.Array, exp.ArrayAgg, exp.ArrayUniqueAgg, exp.ArrayConcat, exp.ArrayConcatAgg, exp.ArrayFilter),
     *(exp.AnyValue, exp.Max, exp.Min, exp.ArgMax, exp.ArgMin, exp.First, exp.Last),

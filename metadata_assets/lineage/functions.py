@@ -68,11 +68,18 @@ def _use_by_class(kind: type) -> int:
     return TRANSFORMATION
 
 
+@cache
+def fixed_use(kind: type) -> int | None:
+    """None for the kinds of node whose name must be read."""
+    is_named = issubclass(kind, exp.Anonymous | exp.AnonymousAggFunc | exp.ParameterizedAgg)
+    return None if is_named else _use_by_class(kind)
+
+
 def use_of(node: exp.Expr) -> int:
     """How the node uses its arguments."""
     kind: type = type(node)
-    if not isinstance(node, exp.Anonymous | exp.AnonymousAggFunc | exp.ParameterizedAgg):
-        return _use_by_class(kind)
+    if use := fixed_use(kind):
+        return use
     name = node.name.lower()
     if _COUNT_NAME.fullmatch(name):
         return COUNT

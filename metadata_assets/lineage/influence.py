@@ -58,8 +58,14 @@ def compose(outer: int, inner: int) -> int:
 
 
 def add_inputs(into: Inputs, inputs: Inputs, use: int = IDENTITY) -> None:
-    for origin, bits in inputs.items():
-        into[origin] = into.get(origin, 0) | (bits if use == IDENTITY else compose(use, bits))
+    if use != IDENTITY:
+        for origin, bits in inputs.items():
+            into[origin] = into.get(origin, 0) | compose(use, bits)
+    elif into:
+        for origin, bits in inputs.items():
+            into[origin] = into.get(origin, 0) | bits
+    else:
+        into.update(inputs)
 
 
 @cache
@@ -72,6 +78,7 @@ def edge_kinds(bits: int) -> tuple[tuple[str, str], ...]:
     return tuple(kinds)
 
 
+@cache
 def hashes_and_counts(all_bits: int) -> tuple[bool, bool]:
     if all_bits & _CLEAR:
         return False, False

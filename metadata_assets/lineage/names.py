@@ -27,7 +27,7 @@ from metadata_assets.lineage.relations import (
     opaque,
     record,
 )
-from metadata_assets.lineage.scope import Aliases, Scope, Source
+from metadata_assets.lineage.scope import AFTER_COLUMNS, HIDDEN, Aliases, Scope, Source
 
 _HIERARCHY_WORDS = ("level", "connect_by_isleaf", "connect_by_iscycle")
 _VARIABLE = re.compile(r"[@:]")
@@ -48,16 +48,37 @@ def resolve(parts: Sequence[Name], scope: Scope, node: exp.Expr | None = None) -
     return _resolve_field_path(parts, scope)
 
 
+def find_plainly(table: Name | None, name: Name, scope: Scope) -> Column | None:
+    """The usual case of `resolve`, found quickly: just one source of this query lists the column."""
+    found = None
+    if table is not None:
+        for source in scope.sources:
+            if source.path and source.path[-1].folded == table.folded:
+                if found is not None or source.path[-1].key != table.key:
+                    return None
+                found = source.relation
+        return found.find(name) if found else None
+    if scope.overrides or (scope.alias_rule is not AFTER_COLUMNS and scope.alias_rule is not HIDDEN):
+        return None
+    listed = None
+    for source in scope.sources:
+        if column := source.relation.find(name):
+            if listed is not None:
+                return None
+            listed = column
+    return listed
+
+
 def _resolve_in_source(parts: Sequence[Name], length: int, source: Source, scope: Scope) -> Column:
     context = scope.context
     name, fields = parts[length], parts[length + 1 :]
     if fields and (nested := source.relation.find(_dotted(parts[length:]))):
         return _with_fields(nested, (), context)
     if column := column_of(
-        source.relation, name, context, is_certain=name.text.lower() not in context.rules.engine_words
+        source.relation, name, context, is_certain=name.folded not in context.rules.engine_words
     ):
         return _with_fields(column, fields, context)
-    if name.text.lower() in context.rules.engine_words:
+    if name.folded in context.rules.engine_words:
         return Column(name, CONSTANT)
     struct = find_known(parts[0], scope) if context.rules.has_dotted_fields else None
     if struct and (struct.value.fields or not struct.value.declared_type):
@@ -140,7 +161,7 @@ def _prefers_alias(name: Name, level: Scope, start: Scope, node: exp.Expr | None
 
 
 def _find_listed(name: Name, scope: Scope) -> Column | None:
-    if scope.overrides and (override := scope.overrides.get(name.text.lower())):
+    if scope.overrides and (override := scope.overrides.get(name.folded)):
         return override
     found: Column | None = None
     for source in scope.sources:
@@ -219,7 +240,7 @@ def _means_whole_row(source: Source, node: exp.Expr | None, context: Context) ->
 
 
 def _is_engine_word(name: Name, scope: Scope, node: exp.Expr | None) -> bool:
-    word = name.text.lower()
+    word = name.folded
     if isinstance(node, exp.Column) and node.this.args.get("quoted"):
         # Quoting makes a word a column, except that Trino's `"$path"` must be quoted.
         return word.startswith("$") and word in scope.context.rules.engine_words

@@ -16,7 +16,8 @@ Operands = list[tuple[exp.Expr | None, int]]
 def _case(node: exp.Case, scope: Scope) -> Operands:
     operands: Operands = [(node.this, CONDITIONAL)]
     for branch in node.args["ifs"]:
-        operands += _if(branch, scope)
+        args = branch.args
+        operands += [(args.get("this"), CONDITIONAL), (args.get("true"), TRANSFORMATION)]
     return [*operands, (node.args.get("default"), TRANSFORMATION)]
 
 

@@ -1,7 +1,6 @@
 """Matching columns by position, which unknown columns make possible only from either end."""
 
 from collections.abc import Sequence
-from itertools import takewhile
 
 from sqlglot import exp
 
@@ -13,8 +12,12 @@ UNNAMED = "_col_"
 
 def leading_columns(items: Sequence[Item]) -> list[Column]:
     """The columns before the first unknown run."""
-    known = takewhile(lambda item: isinstance(item, Column), items)
-    return [item for item in known if isinstance(item, Column)]
+    known = []
+    for item in items:
+        if type(item) is not Column:
+            break
+        known.append(item)
+    return known
 
 
 def alias_columns(node: exp.Expr, context: Context) -> list[Name]:

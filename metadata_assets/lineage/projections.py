@@ -8,21 +8,34 @@ from sqlglot import exp
 
 from metadata_assets.lineage import stars
 from metadata_assets.lineage.declared_types import holds_scalars, is_struct
-from metadata_assets.lineage.expressions import column_named, evaluate, inputs_of
+from metadata_assets.lineage.expressions import column_called, column_named, evaluate, inputs_of
 from metadata_assets.lineage.functions import use_of
 from metadata_assets.lineage.influence import IMPLIED_JOIN, TRANSFORMATION, add_inputs
 from metadata_assets.lineage.limits import NotTraced
 from metadata_assets.lineage.positions import UNNAMED
-from metadata_assets.lineage.relations import Column, Item, Name, Relation, Value, derived, value_of, without
+from metadata_assets.lineage.relations import (
+    Column,
+    Item,
+    Name,
+    Relation,
+    Value,
+    derived,
+    shared_name,
+    value_of,
+    without,
+)
 from metadata_assets.lineage.scope import Aliases, Scope
 from metadata_assets.lineage.table_functions import generated_columns
 
 _NAME_PATTERN = re.compile(r"\.[*+]")
 _GENERATORS = (exp.Explode, exp.Inline, exp.Stack)
+_SEVERAL = (*_GENERATORS, exp.QueryTransform)
 
 
-def project(select: exp.Select, scope: Scope) -> tuple[list[Item], list[str]]:
-    """The output columns, and the tables that a star among them draws on."""
+def project(select: exp.Select, scope: Scope) -> Relation:
+    """The output columns, with the tables that a star among them draws on."""
+    if passed_on := _whole_source(select, scope):
+        return passed_on
     rules = scope.context.rules
     if rules.aliases_in_select:
         scope.alias_rule = Aliases.BEFORE_COLUMNS if rules.aliases_hide_columns else Aliases.AFTER_COLUMNS
@@ -35,7 +48,12 @@ def project(select: exp.Select, scope: Scope) -> tuple[list[Item], list[str]]:
     star_tables: list[str] = []
     for node in select.expressions:
         scope.output_being_read = node
-        if stars.is_star(node):
+        kind = type(node)
+        if kind is exp.Column and type(this := node.this) is not exp.Star:
+            items.append(_plain_column(node, this, scope))
+        elif kind is exp.Alias and not rules.has_column_selectors and not isinstance(node.this, _SEVERAL):
+            items.append(_aliased(node, scope))
+        elif stars.is_star(node):
             expanded = stars.expand(node, scope, evaluate)
             items += expanded.items
             star_tables += expanded.star_tables
@@ -47,9 +65,22 @@ def project(select: exp.Select, scope: Scope) -> tuple[list[Item], list[str]]:
         items = without(items, [column_named(node, scope).name for node in excluded])
     if select.args.get("kind") == "VALUE" and items and (fields := value_of(items[0]).fields):
         items = list(fields().items)
-    if any(source.relation.unknown for source in scope.sources):
+    if scope.has_unknown_columns():
         items = _without_repeated_runs(items)
-    return items, star_tables
+    return Relation(items, None, star_tables)
+
+
+def _whole_source(select: exp.Select, scope: Scope) -> Relation | None:
+    """A bare `*` over one source, which most of dbt's CTEs are, costs nothing for each column."""
+    args, nodes = select.args, select.expressions
+    if len(nodes) != 1 or type(nodes[0]) is not exp.Star or len(scope.sources) != 1:
+        return None
+    relation = scope.sources[0].relation
+    is_modified = any(nodes[0].args.values()) or args.get("exclude") or args.get("kind")
+    if is_modified or relation.unknown or scope.star != relation.items:
+        return None
+    scope.context.usage.starred |= relation.passes
+    return relation.starred()
 
 
 def any_alias(select: exp.Select, scope: Scope) -> Callable[[Name], Column | None]:
@@ -81,13 +112,23 @@ def _without_repeated_runs(items: list[Item]) -> list[Item]:
     ]
 
 
-def _columns(node: exp.Expr, scope: Scope, position: int) -> Sequence[Item]:
-    if type(node) is exp.Column:
-        if scope.context.rules.family in ("hive", "spark") and _NAME_PATTERN.search(node.name):
-            raise NotTraced(f"columns chosen by the pattern `{node.name}` are not traced")
+def _plain_column(node: exp.Column, this: exp.Expr, scope: Scope) -> Column:
+    context = scope.context
+    if context.rules.has_column_patterns and _NAME_PATTERN.search(node.name):
+        raise NotTraced(f"columns chosen by the pattern `{node.name}` are not traced")
+    if type(this) is exp.Identifier:
+        written = context.name(this)
+        column = column_called(written, node, scope)
+        name = column.name
+        if name.key != written.key:
+            name = written if name.text == written.text else shared_name(name.text, written.key)
+    else:
         column = column_named(node, scope)
-        key = scope.context.name(node.this).key if type(node.this) is exp.Identifier else column.name.key
-        return [Column(Name(column.name.text, key), _made_by(column.value, node))]
+        name = column.name
+    return Column(name, _made_by(column.value, node) if context.keeps_expressions else column.value)
+
+
+def _columns(node: exp.Expr, scope: Scope, position: int) -> Sequence[Item]:
     inner = node.this if isinstance(node, exp.Alias | exp.Aliases) else node
     if isinstance(inner, _GENERATORS) or isinstance(node, exp.Aliases):
         return _generated(node, inner, scope)
@@ -95,7 +136,7 @@ def _columns(node: exp.Expr, scope: Scope, position: int) -> Sequence[Item]:
         raise NotTraced("TRANSFORM … USING runs a script, whose outputs cannot be traced")
     if isinstance(node, exp.EQ) and scope.context.rules.family == "tsql" and node.this.is_string:
         return [Column(Name(node.this.name), _made_by(evaluate(node.expression, scope), node.expression))]
-    if scope.context.rules.family in ("duckdb", "clickhouse") and (repeated := _repeated(node, scope)):
+    if scope.context.rules.has_column_selectors and (repeated := _repeated(node, scope)):
         return repeated
     if isinstance(node, exp.Alias):
         return [_aliased(node, scope)]
@@ -105,10 +146,16 @@ def _columns(node: exp.Expr, scope: Scope, position: int) -> Sequence[Item]:
 def _aliased(node: exp.Alias, scope: Scope) -> Column:
     name = scope.context.name(node.args["alias"])
     key = name.key or ""
-    scope.later_aliases.pop(key, None)
-    if scope.context.rules.aliases_look_ahead and key in scope.aliases:
+    if scope.later_aliases:
+        scope.later_aliases.pop(key, None)
+    if key in scope.aliases and scope.context.rules.aliases_look_ahead:
         return scope.aliases[key]
-    column = scope.aliases[key] = Column(name, _made_by(evaluate(node.this, scope), node.this))
+    this = node.this
+    if type(this) is exp.Column and not scope.context.keeps_expressions and type(this.this) is exp.Identifier:
+        value = column_named(this, scope).value
+    else:
+        value = _made_by(evaluate(this, scope), this)
+    column = scope.aliases[key] = Column(name, value)
     return column
 
 

@@ -28,6 +28,10 @@ from metadata_assets.lineage.sources import add_from_item, add_joins
 from metadata_assets.lineage.table_functions import values_relation
 
 _GROUPINGS = (exp.Rollup, exp.Cube, exp.GroupingSets, exp.Tuple, exp.Paren)
+_ROW_CLAUSES = (
+    *("where", "group", "order", "distinct", "having", "qualify", "limit", "offset"),
+    *("prewhere", "connect", "windows", "sort", "cluster", "distribute"),
+)
 
 
 def trace_query(node: exp.Expr, outer: Scope) -> Relation:
@@ -86,7 +90,8 @@ def _select(select: exp.Select, outer: Scope) -> Relation:
     scope = outer.child()
     args, context = select.args, scope.context
     scope.is_hierarchical = bool(args.get("connect"))
-    scope.windows = {window.name.lower(): window for window in args.get("windows") or ()}
+    if windows := args.get("windows"):
+        scope.windows = {window.name.lower(): window for window in windows}
     if context.rules.aliases_hide_columns:
         offer_scalars(scope)
     if context.rules.aliases_in_joins:
@@ -96,19 +101,22 @@ def _select(select: exp.Select, outer: Scope) -> Relation:
     if match := args.get("match"):
         apply_match_recognize(match, scope)
     add_joins(select, scope)
-    apply_pivots(args.get("pivots") or (), scope)
+    if pivots := args.get("pivots"):
+        apply_pivots(pivots, scope)
 
-    items, star_tables = project(select, scope)
-    context.spend(len(items))
-    _mark_aggregated_rows(select, scope)
-    output = Relation(items, star_tables=star_tables)
+    output = project(select, scope)
+    context.spend(len(output.items))
+    output.rows = scope.rows
+    if scope.rows:
+        _mark_aggregated_rows(select, scope)
+    if not any(map(args.get, _ROW_CLAUSES)):
+        return output
     _filter_and_group(select, output, scope)
     if context.rules.aliases_win_in_sorting and not context.rules.aliases_hide_columns:
         scope.alias_rule, scope.group_keys = Aliases.OUTSIDE_AGGREGATES, ()
     elif context.rules.family in ("postgres", "tsql"):
         scope.alias_rule = Aliases.HIDDEN
     _sort_and_limit(select, output, scope)
-    output.rows = scope.rows
     return output
 
 
@@ -124,11 +132,11 @@ def _filter_and_group(select: exp.Select, output: Relation, scope: Scope) -> Non
     scope.alias_rule = Aliases.AFTER_COLUMNS if rules.aliases_in_where else Aliases.HIDDEN
     if rules.aliases_hide_columns:
         scope.alias_rule = Aliases.BEFORE_COLUMNS
-    if (args.get("where") or args.get("group")) and any(source.relation.unknown for source in scope.sources):
+    if (args.get("where") or args.get("group")) and scope.has_unknown_columns():
         aliased = (node for node in aggregated_outputs(select) if node.alias)
         scope.barred_aliases = {rules.key(node.args["alias"]) for node in aliased}
-    collect(args.get("prewhere"), scope, FILTER, rows)
-    collect(args.get("where"), scope, FILTER, rows)
+    for clause in filter(None, (args.get("prewhere"), args.get("where"))):
+        collect(clause, scope, FILTER, rows)
     if connect := args.get("connect"):
         collect(connect.args.get("start"), scope, FILTER, rows)
         collect(connect.args.get("connect"), scope, JOIN, rows)

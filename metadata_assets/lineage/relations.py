@@ -7,23 +7,37 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache
-from typing import NamedTuple
-
-from sqlglot import exp
+from functools import cache, lru_cache
+from typing import TYPE_CHECKING
 
 from metadata_assets.lineage.influence import IDENTITY, TRANSFORMATION, Inputs, Origin, add_inputs
 
+if TYPE_CHECKING:
+    from sqlglot import exp
 
-class Name(NamedTuple):
+
+@dataclass(slots=True, unsafe_hash=True, init=False)
+class Name:
+    """Never changed once built."""
+
     text: str
-    key: str | None = None
+    key: str | None
     """The engine's form of the name. None matches any letter case, as names from a schema do."""
+    folded: str = field(repr=False, compare=False)
+
+    def __init__(self, text: str, key: str | None = None) -> None:
+        self.text = text
+        self.key = key
+        self.folded = text.lower()
 
     def matches(self, other: Name) -> bool:
         if self.key is None or other.key is None:
-            return self.text.lower() == other.text.lower()
+            return self.folded == other.folded
         return self.key == other.key
+
+
+shared_name = lru_cache(maxsize=50_000)(Name)
+"""For the names that a project repeats in table after table."""
 
 
 @dataclass(slots=True, eq=False)
@@ -63,56 +77,80 @@ class UnknownColumns:
     seen: dict[str, Column] = field(default_factory=dict)
 
     def column(self, name: Name) -> Column:
-        key = name.key or name.text.lower()
+        key = name.key or name.folded
         if key not in self.seen:
             self.seen[key] = self.make(name)
         return self.seen[key]
 
     def surely_has(self, name: Name) -> bool:
-        return (name.key or name.text.lower()) in self.seen
+        return (name.key or name.folded) in self.seen
 
     def without(self, names: Iterable[Name]) -> UnknownColumns:
-        return replace(self, hidden=self.hidden | {name.text.lower() for name in names})
+        return replace(self, hidden=self.hidden | {name.folded for name in names})
 
 
 Item = Column | UnknownColumns
 
 
 class Relation:
-    __slots__ = ("_by_name", "items", "rows", "star_tables", "unknown")
+    __slots__ = ("_by_name", "_namesakes", "_passes", "items", "rows", "star_tables", "unknown")
 
     def __init__(
         self, items: Sequence[Item], rows: Inputs | None = None, star_tables: Iterable[str] = ()
     ) -> None:
         self.items = items
         self.rows: Inputs = rows or {}
-        self.star_tables = tuple(dict.fromkeys(star_tables))
-        self.unknown = [item for item in items if isinstance(item, UnknownColumns)]
-        self._by_name: dict[str, list[Column]] | None = None
+        self.star_tables = tuple(dict.fromkeys(star_tables)) if star_tables else ()
+        self.unknown = [item for item in items if type(item) is UnknownColumns]
+        self._by_name: dict[str, Column] | None = None
+        self._namesakes: dict[str, list[Column]] | None = None
+        self._passes: frozenset[Origin] | None = None
 
     @property
     def columns(self) -> list[Column]:
+        if not self.unknown:
+            return list(self.items)  # type: ignore[arg-type]
         return [item for item in self.items if isinstance(item, Column)]
 
+    @property
+    def passes(self) -> frozenset[Origin]:
+        """The real columns that a `*` over this reaches."""
+        if self._passes is None:
+            self._passes = frozenset([origin for column in self.columns for origin in column.passes])
+        return self._passes
+
+    def starred(self) -> Relation:
+        """The output of `SELECT *`, which shares the work of indexing these columns."""
+        twin = Relation(())
+        twin.items, twin.unknown, twin.star_tables = self.items, self.unknown, self.star_tables
+        twin._by_name, twin._namesakes = self._by_name or self._index(), self._namesakes
+        twin._passes = self.passes
+        return twin
+
     def find(self, name: Name) -> Column | None:
-        if self._by_name is None:
-            self._by_name = {}
-            for column in self.columns:
-                self._by_name.setdefault(column.name.text.lower(), []).append(column)
-        candidates = self._by_name.get(name.text.lower())
-        if not candidates:
+        column = (self._by_name or self._index()).get(name.folded)
+        if column is None:
             return None
-        if len(candidates) > 1:
-            for column in candidates:
-                if (column.name.key or column.name.text) == name.key:
-                    return column
-        for column in candidates:
-            if column.name.key is None or name.key is None or column.name.key == name.key:
-                return column
-        return None
+        if self._namesakes and len(namesakes := self._namesakes[name.folded]) > 1:
+            exact = [each for each in namesakes if (each.name.key or each.name.text) == name.key]
+            return next((each for each in exact + namesakes if each.name.matches(name)), None)
+        key = column.name.key
+        return column if key is None or key == name.key or name.key is None else None
 
     def may_hold(self, name: Name) -> list[UnknownColumns]:
-        return [run for run in self.unknown if name.text.lower() not in run.hidden]
+        return [run for run in self.unknown if name.folded not in run.hidden]
+
+    def _index(self) -> dict[str, Column]:
+        if self._by_name is None:
+            columns = self.columns
+            by_name = {column.name.folded: column for column in columns}
+            if len(by_name) < len(columns):
+                namesakes: dict[str, list[Column]] = {}
+                for column in columns:
+                    namesakes.setdefault(column.name.folded, []).append(column)
+                self._namesakes = namesakes
+            self._by_name = by_name
+        return self._by_name
 
 
 def unknown_table(table: str) -> Relation:
@@ -136,12 +174,12 @@ def value_of(item: Item) -> Value:
 
 
 def without(items: Iterable[Item], names: Sequence[Name]) -> list[Item]:
-    folded = {name.text.lower() for name in names}
+    folded = {name.folded for name in names}
     return [
         item.without(names) if isinstance(item, UnknownColumns) else item
         for item in items
         if isinstance(item, UnknownColumns)
-        or item.name.text.lower() not in folded
+        or item.name.folded not in folded
         or not any(item.name.matches(name) for name in names)
     ]
 
@@ -188,15 +226,28 @@ def either(values: Sequence[Value]) -> Value:
     """A value that is any one of these, as in a union."""
     if len(values) == 1:
         return values[0]
-    makers = tuple({id(maker): maker for value in values for maker in value.makers}.values())
-    has_fields = any(value.fields for value in values)
-    fields = cache(lambda: _either_fields(values)) if has_fields else None
-    return Value(combined_inputs(values), fields, makers, values[0].declared_type)
+    first = values[0]
+    inputs, makers, has_fields = first.inputs.copy(), [*first.makers], first.fields
+    for value in values[1:]:
+        add_inputs(inputs, value.inputs)
+        makers += value.makers
+        has_fields = has_fields or value.fields
+    if len(makers) > 32:  # A CTE united with itself would otherwise double them at every step.
+        makers = list({id(maker): maker for maker in makers}.values())
+    return Value(inputs, _lazy_fields(values) if has_fields else None, tuple(makers), first.declared_type)
 
 
 def either_column(columns: Sequence[Column]) -> Column:
-    passes = tuple(dict.fromkeys(origin for column in columns for origin in column.passes))
-    return Column(columns[0].name, either([column.value for column in columns]), passes)
+    passes: tuple[Origin, ...] = ()
+    values = []
+    for column in columns:
+        passes += column.passes
+        values.append(column.value)
+    return Column(columns[0].name, either(values), tuple(dict.fromkeys(passes)) if passes else ())
+
+
+def _lazy_fields(values: Sequence[Value]) -> Callable[[], Relation]:
+    return cache(lambda: _either_fields(values))
 
 
 def _either_fields(values: Sequence[Value]) -> Relation:
@@ -233,7 +284,7 @@ def merge_by_name(relations: Sequence[Relation]) -> Relation:
     items: list[Item] = []
     taken: dict[str, list[Name]] = {}
     for name in names.values():
-        namesakes = taken.setdefault(name.text.lower(), [])
+        namesakes = taken.setdefault(name.folded, [])
         if not any(name.matches(other) for other in namesakes):
             namesakes.append(name)
             items.append(merge(name))

@@ -1,8 +1,18 @@
 """What tracing returns. The small records are tuples because a large project has a million of them."""
 
-from collections.abc import Callable
+import json
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from itertools import repeat
+from json.encoder import encode_basestring_ascii as quoted
+from typing import Any, NamedTuple, TypeVar
+
+Record = TypeVar("Record", bound=tuple[Any, ...])
+
+
+def records(kind: type[Record], rows: Iterable[tuple[Any, ...]]) -> list[Record]:
+    """Named tuples from plain ones that hold every field, at a third of the cost of calling the class."""
+    return list(map(tuple.__new__, repeat(kind), rows))
 
 
 class Edge(NamedTuple):
@@ -54,7 +64,7 @@ class Unresolved(NamedTuple):
     is_dead: bool
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True, unsafe_hash=True)
 class OutputColumn:
     """`hashes` and `counts` hold only when no input also reaches the column in the clear."""
 
@@ -103,3 +113,14 @@ class Lineage:
             "edges": [edge._asdict() for edge in self.edges],
             "gaps": [gap._asdict() for gap in self.gaps],
         }
+
+    def to_json_text(self) -> str:
+        """The same as `json.dumps(self.to_json())`, without building an object for each edge."""
+        edges = [
+            f'{{"source_table": {quoted(table)}, "source_column": {quoted(column)}, '
+            f'"target_table": {quoted(target)}, "target_column": {"null" if name is None else quoted(name)}, '
+            f'"type": "{kind}", "subtype": "{subtype}"}}'
+            for table, column, target, name, kind, subtype in self.edges
+        ]
+        gaps = json.dumps([gap._asdict() for gap in self.gaps])
+        return f'{{"tables": {json.dumps(self.tables)}, "edges": [{", ".join(edges)}], "gaps": {gaps}}}'

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
 from metadata_assets.errors import InputError
-from metadata_assets.lineage.declared_types import typed_value
+from metadata_assets.lineage.declared_types import has_fields, typed_value
 from metadata_assets.lineage.influence import IDENTITY
-from metadata_assets.lineage.relations import Column, Name, Relation
+from metadata_assets.lineage.relations import Column, Name, Relation, Value, shared_name
 
 Columns = Mapping[str, object] | Iterable[str]
 """Column names in order, perhaps with their types."""
@@ -29,9 +29,13 @@ class TableFinder(Protocol):
 
 def table_relation(table: str, columns: Mapping[str, str]) -> Relation | None:
     items = []
+    # Nearly every table has no nested types, and this runs for each column of a project.
+    is_nested = any(map(has_fields, set(columns.values())))
     for name, declared_type in columns.items():
         origin = (table, name)
-        items.append(Column(Name(name), typed_value({origin: IDENTITY}, declared_type), (origin,)))
+        inputs = {origin: IDENTITY}
+        value = typed_value(inputs, declared_type) if is_nested else Value(inputs, None, (), declared_type)
+        items.append(Column(shared_name(name), value, (origin,)))
     return Relation(items, star_tables=[table]) if items else None
 
 

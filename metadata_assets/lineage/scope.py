@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
+from operator import attrgetter
 
 from sqlglot import exp
 
@@ -21,6 +22,11 @@ class Aliases(Enum):
     BEFORE_COLUMNS = auto()
     OUTSIDE_AGGREGATES = auto()
     """Before columns, except for group keys and the arguments of aggregates."""
+
+
+# Reading a member off its Enum is slow, and these are tested for every column.
+HIDDEN, AFTER_COLUMNS = Aliases.HIDDEN, Aliases.AFTER_COLUMNS
+_UNKNOWN_COLUMNS = attrgetter("relation.unknown")
 
 
 @dataclass(slots=True, eq=False)
@@ -60,7 +66,7 @@ class Scope:
         self.windows: dict[str, exp.Expr] = {}
         self.aliases: dict[str, Column] = {}
         self.later_aliases: dict[str, Callable[[], Column]] = {}
-        self.alias_rule = Aliases.HIDDEN
+        self.alias_rule = HIDDEN
         self.barred_aliases: Collection[str] = ()
         """Aliases that the clause cannot use, so a table of unknown columns must have their namesakes."""
         self.group_keys: Collection[str] = ()
@@ -94,7 +100,11 @@ class Scope:
     def add(self, source: Source) -> None:
         self.sources.append(source)
         self.star += source.star_items
-        add_inputs(self.rows, source.relation.rows)
+        if source.relation.rows:
+            add_inputs(self.rows, source.relation.rows)
+
+    def has_unknown_columns(self) -> bool:
+        return any(map(_UNKNOWN_COLUMNS, self.sources))
 
     def star_tables(self) -> list[str]:
         return [table for source in self.sources for table in source.relation.star_tables]
@@ -114,13 +124,15 @@ class Scope:
         return None
 
     def find_cte(self, name: Name) -> Relation | None:
-        for scope in self.outward():
-            if (read := scope.ctes.get(name.key or "")) and (relation := read()):
+        scope: Scope | None = self
+        while scope:
+            if scope.ctes and (read := scope.ctes.get(name.key or "")) and (relation := read()):
                 return relation
+            scope = scope.parent
         return None
 
     def find_alias(self, name: Name) -> Column | None:
-        if self.alias_rule is Aliases.HIDDEN:
+        if self.alias_rule is HIDDEN:
             return None
         key = name.key or ""
         if key not in self.aliases and key in self.later_aliases:

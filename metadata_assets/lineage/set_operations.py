@@ -64,6 +64,8 @@ def _by_name(node: exp.SetOperation, left: Relation, right: Relation, context: C
 
 
 def _by_position(left: Relation, right: Relation, context: Context) -> Sequence[Item]:
+    if not left.unknown and not right.unknown:
+        return list(map(either_column, zip(left.columns, right.columns, strict=True)))
     if len(left.items) == len(right.items):
         pairs = list(zip(left.items, right.items, strict=True))
         if all(_line_up(a, b) for a, b in pairs):

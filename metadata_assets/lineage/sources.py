@@ -31,16 +31,21 @@ from metadata_assets.lineage.table_functions import element_source, function_sou
 
 def table_parts(table: exp.Expr, context: Context) -> list[Name]:
     """The parts of a table's name; empty when it is computed as the query runs."""
+    args = table.args
     this = table.this
-    if isinstance(this, exp.DynamicIdentifier):
-        return literal_name(this, context)
-    path = list(this.flatten()) if isinstance(this, exp.Dot) else [this]
-    if isinstance(this, exp.Parameter) and context.rules.family == "tsql":
-        return [Name(f"@{this.name}", f"@{this.name.lower()}")]
-    if not all(isinstance(part, exp.Identifier | exp.Literal | exp.Var) for part in path):
-        return []
-    qualifiers = [part for key in ("catalog", "db") if (part := table.args.get(key)) is not None]
-    parts = [context.name(part) if isinstance(part, exp.Expr) else Name("") for part in [*qualifiers, *path]]
+    path = [this]
+    if type(this) is not exp.Identifier:
+        if isinstance(this, exp.DynamicIdentifier):
+            return literal_name(this, context)
+        if isinstance(this, exp.Parameter) and context.rules.family == "tsql":
+            return [Name(f"@{this.name}", f"@{this.name.lower()}")]
+        path = list(this.flatten()) if isinstance(this, exp.Dot) else path
+        if not all(isinstance(part, exp.Identifier | exp.Literal | exp.Var) for part in path):
+            return []
+    parts = []
+    for part in (args.get("catalog"), args.get("db"), *path):
+        if part is not None:
+            parts.append(context.name(part) if isinstance(part, exp.Expr) else Name(""))
     # SQLGlot moves the marks of T-SQL's temporary tables out of the name.
     marks = "##" if this.args.get("global_") else "#" if this.args.get("temporary") else ""
     if marks:
@@ -59,7 +64,8 @@ def add_from_item(node: exp.Expr, scope: Scope, left: Scope) -> None:
             scope.replace_sources(_aliased(node, joined, (), scope.context))
     else:
         scope.add(_source(node, scope, left))
-    apply_pivots(node.args.get("pivots") or (), scope)
+    if pivots := node.args.get("pivots"):
+        apply_pivots(pivots, scope)
     add_joins(node, scope)
 
 
@@ -167,16 +173,18 @@ def _aliased(node: exp.Expr, relation: Relation, parts: Sequence[Name], context:
 
 def add_joins(node: exp.Expr, scope: Scope) -> None:
     """Adds the node's joins and lateral views."""
-    laterals = list(node.args.get("laterals") or ())
-    for join in node.args.get("joins") or ():
+    args = node.args
+    laterals = list(args.get("laterals") or ())
+    for join in args.get("joins") or ():
         # SQLGlot does not keep lateral views and joins in one order, and a join's condition may use a view.
         while laterals and _written_before(laterals[0], join):
             scope.add(_source(laterals.pop(0), scope, scope))
-        if join.kind == "ARRAY":
+        if join.args.get("kind") and join.kind == "ARRAY":
             _array_join(join, scope)
         else:
             _join(join, scope)
-        apply_pivots(join.args.get("pivots") or (), scope)
+        if pivots := join.args.get("pivots"):
+            apply_pivots(pivots, scope)
     for lateral in laterals:
         scope.add(_source(lateral, scope, scope))
 

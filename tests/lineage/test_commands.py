@@ -98,3 +98,16 @@ def test_dbt_counts_models(tmp_path):
 
     assert coverage == "Coverage: 1 of 2 models without a gap. Edges: 1."
     assert gap.startswith("Gap in model.p.b: the model is not compiled")
+
+
+def test_dbt_keeps_its_cache_in_the_home_folder_unless_told_not_to(tmp_path, monkeypatch):
+    node = {"resource_type": "model", "name": "a", "compiled_code": 'select "é\\" as n from s.numbers'}
+    (tmp_path / "manifest.json").write_text(json.dumps({"nodes": {"model.p.a": node}}))
+    monkeypatch.setenv("ASSAY_HOME", str(tmp_path / "home"))
+
+    fresh = run("dbt", ".", "--format", "json", "--no-cache")
+
+    assert json.loads(fresh)["edges"][0]["source_column"] == "é\\"
+    assert not (tmp_path / "home").exists()
+    assert [run("dbt", ".", "--format", "json") for _ in range(2)] == [fresh, fresh]
+    assert len(list((tmp_path / "home" / "cache" / "lineage").iterdir())) == 1

@@ -2,12 +2,11 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from functools import cache
 from hashlib import md5
 from typing import Any
-
-from sqlglot.dialects import DIALECT_MODULE_NAMES
 
 from metadata_assets.errors import InputError
 from metadata_assets.lineage.dbt.project import DbtColumn, DbtExposure, DbtNode, DbtProject, DbtTest
@@ -15,8 +14,25 @@ from metadata_assets.lineage.dbt.project import DbtColumn, DbtExposure, DbtNode,
 Json = Mapping[str, Any]
 
 OLDEST_MANIFEST = 7
-# Adapters not listed here are named like their dialect.
-_ADAPTER_DIALECTS = {
+# Listed here, not asked of SQLGlot, which a cached run never loads.
+_NAMED_LIKE_THEIR_DIALECT = (
+    *(
+        "athena",
+        "bigquery",
+        "clickhouse",
+        "databricks",
+        "doris",
+        "dremio",
+        "drill",
+        "druid",
+        "duckdb",
+        "dune",
+    ),
+    *("exasol", "fabric", "hive", "materialize", "mysql", "oracle", "postgres", "presto", "redshift"),
+    *("risingwave", "singlestore", "snowflake", "spark", "sqlite", "starrocks", "teradata", "trino", "tsql"),
+)
+ADAPTER_DIALECTS = {
+    **{name: name for name in _NAMED_LIKE_THEIR_DIALECT},
     **dict.fromkeys(("sqlserver", "synapse"), "tsql"),
     **dict.fromkeys(("glue", "fabricspark", "spark_livy", "spark_cde", "iomete"), "spark"),
     **dict.fromkeys(("greenplum", "alloydb", "timescaledb", "yellowbrick", "vertica", "netezza"), "postgres"),
@@ -43,19 +59,21 @@ def parse_project(manifest: Json, catalog: Json | None = None) -> DbtProject:
 
     tests = _tests_by_node(entries)
     nodes = {}
+    undocumented = cache(lambda name, kind: DbtColumn(name, kind or None, is_in_catalog=True))
     for unique_id, entry in entries.items():
         with _reading("catalog.json", unique_id):
             types = _stored_types(stored.get(unique_id) or {})
         with _reading("manifest.json", unique_id):
             if entry["resource_type"] in ("model", "seed", "snapshot", "source"):
-                nodes[unique_id] = _node(unique_id, entry, types, tests.get(unique_id, []), group_owners)
+                columns = _columns(entry, types, undocumented)
+                nodes[unique_id] = _node(unique_id, entry, columns, tests.get(unique_id, []), group_owners)
     exposures = []
     for unique_id, entry in exposure_entries.items():
         with _reading("manifest.json", unique_id):
             exposures.append(_exposure(unique_id, entry))
 
     adapter = str(metadata.get("adapter_type") or "").lower() or None
-    dialect = _ADAPTER_DIALECTS.get(adapter or "", adapter if adapter in DIALECT_MODULE_NAMES else None)
+    dialect = ADAPTER_DIALECTS.get(adapter or "")
     name = metadata.get("project_name") or _root_package(metadata, [*nodes, *exposure_entries])
     return DbtProject(name, adapter, dialect, nodes, tuple(exposures), metadata.get("generated_at"))
 
@@ -98,7 +116,7 @@ def _root_package(metadata: Json, unique_ids: list[str]) -> str:
 def _node(
     unique_id: str,
     entry: Json,
-    types: dict[str, str],
+    columns: tuple[DbtColumn, ...],
     tests: list[DbtTest],
     group_owners: Mapping[str, str | None],
 ) -> DbtNode:
@@ -123,7 +141,7 @@ def _node(
         group=group,
         tags=_tags(entry),
         meta=meta,
-        columns=_columns(entry, types),
+        columns=columns,
         depends_on=_parents(entry),
         compiled_sql=compiled if language == "sql" else None,
         language=language,
@@ -138,20 +156,35 @@ def _node(
 
 
 def _stored_types(entry: Json) -> dict[str, str]:
-    columns = sorted((entry.get("columns") or {}).items(), key=lambda pair: int(pair[1].get("index") or 0))
-    types = {str(column.get("name") or name): str(column.get("type") or "") for name, column in columns}
+    columns = entry.get("columns") or {}
+    places = [int(column.get("index") or 0) for column in columns.values()]
+    if places != sorted(places):
+        columns = dict(sorted(columns.items(), key=lambda pair: int(pair[1].get("index") or 0)))
+    types = {
+        str(column.get("name") or name): str(column.get("type") or "") for name, column in columns.items()
+    }
+    if "." not in "".join(types):
+        return types
     # BigQuery also lists each field of a struct, as `parent.field`.
     return {
         name: kind for name, kind in types.items() if "." not in name or name.partition(".")[0] not in types
     }
 
 
-def _columns(entry: Json, types: dict[str, str]) -> tuple[DbtColumn, ...]:
-    declared = {name.strip('"`[]'): column for name, column in (entry.get("columns") or {}).items()}
+def _columns(
+    entry: Json, types: dict[str, str], undocumented: Callable[[str, str], DbtColumn]
+) -> tuple[DbtColumn, ...]:
+    """`undocumented` shares one object among the many columns that have only a name and a type."""
+    if not entry.get("columns"):
+        return tuple(map(undocumented, types, types.values()))
+    declared = {name.strip('"`[]'): column for name, column in entry["columns"].items()}
     by_folded = {name.lower(): column for name, column in declared.items()}
     columns = []
     for name in types or declared:
         column = declared.get(name) or by_folded.get(name.lower()) or {}
+        if types and not column:
+            columns.append(undocumented(name, types[name]))
+            continue
         columns.append(
             DbtColumn(
                 name=name,
@@ -220,6 +253,8 @@ def _meta(entry: Json) -> dict[str, Any]:
 
 def _tags(entry: Json) -> tuple[str, ...]:
     lists = (entry.get("tags") or (), (entry.get("config") or {}).get("tags") or ())
+    if not any(lists):
+        return ()
     return tuple(dict.fromkeys(tag for tags in lists for tag in ([tags] if isinstance(tags, str) else tags)))
 
 

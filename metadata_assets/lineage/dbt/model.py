@@ -1,0 +1,106 @@
+"""Tracing the compiled SQL of one model."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from sqlglot import exp
+
+from metadata_assets.lineage.context import Context
+from metadata_assets.lineage.dbt.job import Job, Traced
+from metadata_assets.lineage.dbt.snapshots import with_snapshot_columns
+from metadata_assets.lineage.dbt.warehouse import Shape
+from metadata_assets.lineage.dialects import Rules, rules_for
+from metadata_assets.lineage.limits import NotTraced
+from metadata_assets.lineage.names import column_of
+from metadata_assets.lineage.parsing import parse_statements
+from metadata_assets.lineage.positions import respelled
+from metadata_assets.lineage.queries import trace_query
+from metadata_assets.lineage.relations import Column, Name, Relation
+from metadata_assets.lineage.report import report
+from metadata_assets.lineage.results import Lineage
+from metadata_assets.lineage.schema import Table
+from metadata_assets.lineage.scope import Scope
+from metadata_assets.lineage.statements import QUERIES, guarded
+
+
+@dataclass
+class _Tables:
+    job: Job
+    own: Shape
+
+    def find(self, parts: Sequence[Name]) -> Table:
+        shape = self.job.find(tuple([part.text for part in parts]))
+        return (self.own if shape is self.job.stored else shape).table
+
+
+def trace_model(job: Job) -> Traced:
+    return _traced(job, job.expression)
+
+
+def output_expressions(job: Job) -> list[str]:
+    return [column.expression for column in _traced(job, None).lineage.columns]
+
+
+def _traced(job: Job, expression_at: Callable[[int], str] | None) -> Traced:
+    node, rules = job.node, rules_for(job.dialect)
+    tables = _Tables(job, job.stored)
+    inlined = {name: shape.table for name, shape in job.inlined.items()}
+
+    def trace_once(query: exp.Expr) -> tuple[Relation, Context]:
+        context = Context(job.sql, rules, tables, trace_query, inlined)
+        context.keeps_expressions = expression_at is None
+        output = trace_query(query, Scope(context))
+        if node.resource_type == "snapshot":
+            output = with_snapshot_columns(node, output, context)
+        output, tables.own = _as_stored(output, job.stored, context)
+        return output, context
+
+    def trace() -> Lineage:
+        query = _only_query(job.sql, rules)
+        output, context = trace_once(query)
+        if tables.own is not job.stored and job.stored in job.found.values():
+            # An incremental model reads itself, and only now are its own columns known.
+            output, context = trace_once(query)
+        names = list(tables.own.columns) if tables.own is job.stored else None
+        return report(node.unique_id, output, context, names=names, expression_at=expression_at)
+
+    return Traced(guarded(trace), tables.own)
+
+
+def _only_query(sql: str, rules: Rules) -> exp.Expr:
+    statements = list(parse_statements(sql, rules))
+    for statement in statements:
+        if statement.problem:
+            raise NotTraced(statement.problem)
+    queries = [statement.tree for statement in statements if isinstance(statement.tree, QUERIES)]
+    if len(queries) != 1:
+        raise NotTraced("the compiled SQL is not a single query")
+    return queries[0]
+
+
+def _as_stored(output: Relation, stored: Shape, context: Context) -> tuple[Relation, Shape]:
+    """The output in the catalog's spelling, and its shape: `stored` itself if that is up to date."""
+    if _is_up_to_date(stored, output):
+        return output, stored
+    if relation := stored.table.relation:
+        output = respelled(_completed(output, relation, context), relation)
+    columns = {c.name.text: stored.columns.get(c.name.text) or c.value.declared_type for c in output.columns}
+    return output, Shape(stored.name, columns, bool(output.unknown))
+
+
+def _is_up_to_date(stored: Shape, output: Relation) -> bool:
+    folded = list(map(str.lower, stored.columns))
+    if output.unknown or len(set(folded)) < len(folded) or not all(stored.columns.values()):
+        return False
+    return folded == [column.name.folded for column in output.columns]
+
+
+def _completed(output: Relation, stored: Relation, context: Context) -> Relation:
+    """When `*` runs over unknown columns, the model's own stored columns say what they were."""
+    if not output.unknown:
+        return output
+    found = [(column.name, column_of(output, Name(column.name.text), context)) for column in stored.columns]
+    columns = [Column(name, column.value, column.passes) for name, column in found if column]
+    context.note_starred(columns)
+    added = [column for column in output.columns if not stored.find(column.name)]
+    return Relation([*columns, *added], output.rows)
