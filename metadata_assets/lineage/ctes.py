@@ -1,15 +1,16 @@
 """WITH clauses. Each CTE is traced once, in order, so a long chain needs no deep recursion."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
 
 from sqlglot import exp
 
 from metadata_assets.lineage.context import Usage
 from metadata_assets.lineage.expressions import evaluate
+from metadata_assets.lineage.names import resolve
 from metadata_assets.lineage.positions import alias_columns, renamed
-from metadata_assets.lineage.relations import Column, Relation, Value, value_of
-from metadata_assets.lineage.scope import Aliases, Scope
+from metadata_assets.lineage.relations import Column, Relation, Value, opaque, value_of
+from metadata_assets.lineage.scope import Aliases, Scope, Source
 
 
 def with_ctes(node: exp.Expr, outer: Scope) -> Scope:
@@ -28,12 +29,12 @@ def with_ctes(node: exp.Expr, outer: Scope) -> Scope:
     if is_recursive and context.rules.family in ("postgres", "bigquery", "sqlite"):
         # There a CTE may read one defined after it.
         scope.ctes = {cte.key: cte.read for cte in ctes}
+    if ctes and clause.args.get("search"):
+        ctes[-1].bookkeeping = [found for key in ("search", "cycle") if (found := clause.args.get(key))]
     scope.scalars = [cte for cte in clause.expressions if cte.args.get("scalar")]
     for cte in ctes:
         scope.ctes[cte.key] = cte.read
         cte.trace()
-    if clause.args.get("search") or clause.args.get("cycle"):
-        context.gap("the columns that SEARCH and CYCLE add to a recursive CTE are not traced")
     return scope
 
 
@@ -59,6 +60,7 @@ def _scalar(cte: exp.CTE, owner: Scope, scope: Scope) -> Column:
 class _Cte:
     def __init__(self, node: exp.CTE, scope: Scope, may_recurse: bool) -> None:
         self.key = scope.context.name(node.args["alias"].this).key or ""
+        self.bookkeeping: Sequence[exp.Expr] = ()
         self._node = node
         self._scope = scope
         self._may_recurse = may_recurse
@@ -85,6 +87,8 @@ class _Cte:
             self._trace_to_fixed_point(body)
         else:
             self._relation = self._named(context.trace_query(self._node.this, self._scope))
+        for clause in self.bookkeeping:
+            self._relation = self._relation and _with_bookkeeping(self._relation, clause, self._scope)
         context.usage = reader
 
     def _mentions_itself(self, query: exp.Expr) -> bool:
@@ -115,6 +119,16 @@ class _Cte:
             return relation
         context = self._scope.context
         return renamed(relation, alias_columns(self._node, context), context)
+
+
+def _with_bookkeeping(relation: Relation, clause: exp.Expr, outer: Scope) -> Relation:
+    """The columns that SEARCH and CYCLE add, which are computed from the column they follow."""
+    context, scope = outer.context, Scope(outer.context)
+    scope.add(Source((), relation))
+    followed = resolve([context.name(clause.this)], scope).value
+    names = [context.name(name) for key in ("expression", "using") if (name := clause.args.get(key))]
+    added = [Column(name, Value(opaque(followed).inputs, makers=(clause,))) for name in names]
+    return Relation([*relation.items, *added], relation.rows, relation.star_tables)
 
 
 def _tables_in_from(query: exp.Expr) -> Iterator[exp.Table]:

@@ -9,6 +9,7 @@ from sqlglot.dialects.dialect import NormalizationStrategy
 from sqlglot.errors import ErrorLevel, SqlglotError
 
 from metadata_assets.errors import InputError, did_you_mean
+from metadata_assets.lineage.rewrites import install_rewrites
 
 GENERIC = "generic"
 
@@ -116,6 +117,7 @@ def rules_for(name: str | None) -> Rules:
         raise InputError(f'"{name}" is not a SQL dialect. {hint}') from error
 
     family = _FAMILIES.get(base, base)
+    install_rewrites(dialect, family)
     casing = dialect.normalization_strategy
     # SQLGlot's setting for these describes table names, or is only its default.
     if family in (GENERIC, "mysql", "teradata") or casing.name == "CASE_INSENSITIVE_UPPERCASE":

@@ -3,6 +3,7 @@
 `collect` keeps its own stack, because a sum of thousands of terms parses as a tree that deep.
 """
 
+import re
 from collections.abc import Callable, Iterable
 from functools import cache
 from typing import Any
@@ -24,6 +25,7 @@ from metadata_assets.lineage.influence import (
     add_inputs,
     compose,
 )
+from metadata_assets.lineage.methods import method_chain, method_use
 from metadata_assets.lineage.names import field_of, find_known, find_plainly, resolve
 from metadata_assets.lineage.operands import OPERANDS
 from metadata_assets.lineage.relations import (
@@ -45,7 +47,6 @@ from metadata_assets.lineage.scope import Scope
 _LEAVES = frozenset(
     {type(None), exp.Literal, exp.Identifier, exp.Null, exp.Boolean, exp.DataType, exp.Var, exp.JSONPath}
 )
-_XML_METHODS = ("value", "query", "exist", "nodes")
 
 
 def inputs_of(nodes: Iterable[exp.Expr | None], scope: Scope, use: int = IDENTITY) -> Inputs:
@@ -180,27 +181,14 @@ def _dot(node: exp.Dot, scope: Scope) -> Value:
         return _star(node, scope)
     if isinstance(node.expression, exp.Identifier):
         return field_of(evaluate(node.this, scope), scope.context.name(node.expression), scope.context)
-    inputs = inputs_of([node.this, node.expression], scope, TRANSFORMATION)
-    if receiver := _method_receiver(node, scope):
-        add_inputs(inputs, resolve(receiver, scope).value.inputs, use_of(node.expression))
+    receiver, calls = method_chain(node, scope)
+    inputs = (
+        resolve(receiver, scope).value.inputs if isinstance(receiver, list) else inputs_of([receiver], scope)
+    )
+    for call in calls:
+        given, inputs = inputs, inputs_of([call], scope, TRANSFORMATION)
+        add_inputs(inputs, given, method_use(call, scope.context.rules))
     return Value(inputs)
-
-
-def _method_receiver(node: exp.Dot, scope: Scope) -> list[Name]:
-    """The column in `name.lower()` or `doc.value(…)`, which parse just like `schema.function()`."""
-    path = list(node.this.flatten()) if isinstance(node.this, exp.Dot) else [node.this]
-    if not all(isinstance(part, exp.Identifier) for part in path):
-        return []
-    parts = [scope.context.name(part) for part in path]
-    rules, method = scope.context.rules, node.expression.name
-    if rules.family == "tsql":
-        is_method = method.lower() in _XML_METHODS
-    else:
-        is_built_in = method.upper() in rules.dialect.parser_class.FUNCTIONS
-        is_method = rules.family == "duckdb" and is_built_in and parts[0].text not in ("main", "pg_catalog")
-    if rules.family in ("tsql", "duckdb") and not is_method:
-        is_method = bool(scope.find_source(parts[:-1]) if len(parts) > 1 else find_known(parts[0], scope))
-    return parts if is_method else []
 
 
 def _bracket(node: exp.Bracket, scope: Scope) -> Value:
@@ -341,6 +329,13 @@ def _cast(node: exp.Cast, scope: Scope) -> Value:
     return cast
 
 
+def _from_json(node: exp.Expr, scope: Scope) -> Value:
+    """Spark's `from_json(text, 'sku STRING, qty INT')` declares the fields of its result."""
+    declared = node.expression.name.strip() if node.expression and node.expression.is_string else ""
+    is_field_list = re.match(r"(?!(array|map|struct)\s*<)[\w`]", declared, re.I)
+    return typed_value(inputs_of([node], scope), f"struct<{declared}>" if is_field_list else declared)
+
+
 def _carrying_fields(node: exp.Expr, scope: Scope) -> Value:
     """A node that returns, or gathers into an array, one of its arguments as it is."""
     if split := OPERANDS.get(type(node)):
@@ -395,6 +390,7 @@ _STRUCTURED: dict[type, Callable[[Any, Scope], Value]] = {
     exp.Kwarg: lambda node, scope: evaluate(node.expression, scope),
     exp.StarMap: lambda node, scope: evaluate(node.this, scope),
     exp.Tuple: _struct,
+    exp.FromJson: _from_json,
     exp.Cast: _cast,
     exp.TryCast: _cast,
 }

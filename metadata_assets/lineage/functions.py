@@ -45,6 +45,8 @@ _AGGREGATE_NAMES = _words(
     "map_union mean product std stdevp total try_avg try_sum var varp wm_concat"
 )
 
+_SKETCHES = ("hll_count", "kll_quantiles")  # BigQuery's families of functions, as in `hll_count.merge(x)`.
+
 _AGGREGATE_USES = (AGGREGATION, COUNT, HASH_AGGREGATION)
 
 _DATE_FUNCTION = re.compile(r"date|time|trunc|last_day|diff", re.I)
@@ -86,6 +88,8 @@ def use_of(node: exp.Expr) -> int:
     if _HASH_NAME.fullmatch(name):
         return HASH
     is_called_as_aggregate = node.arg_key == "this" and isinstance(node.parent, exp.Filter | exp.WithinGroup)
+    if isinstance(node.parent, exp.Dot) and node.parent.this.name.lower() in _SKETCHES:
+        return TRANSFORMATION if name.startswith("extract") else AGGREGATION
     if is_called_as_aggregate or name in _AGGREGATE_NAMES or _AGGREGATE_NAME.fullmatch(name):
         return AGGREGATION
     return _use_by_class(kind)

@@ -21,7 +21,7 @@ from metadata_assets.lineage.limits import NotTraced
 from metadata_assets.lineage.pivots import apply_match_recognize, apply_pivots
 from metadata_assets.lineage.positions import leading_columns
 from metadata_assets.lineage.projections import any_alias, project
-from metadata_assets.lineage.relations import Column, Item, Relation, combined_inputs, value_of
+from metadata_assets.lineage.relations import Column, Item, Name, Relation, Value, combined_inputs, value_of
 from metadata_assets.lineage.scope import Aliases, Scope, Source
 from metadata_assets.lineage.set_operations import combine
 from metadata_assets.lineage.sources import add_from_item, add_joins
@@ -104,6 +104,9 @@ def _select(select: exp.Select, outer: Scope) -> Relation:
     if pivots := args.get("pivots"):
         apply_pivots(pivots, scope)
 
+    if context.rules.family == "spark" and (group := args.get("group")):
+        _offer_time_windows(group, scope)
+
     output = project(select, scope)
     context.spend(len(output.items))
     output.rows = scope.rows
@@ -118,6 +121,14 @@ def _select(select: exp.Select, outer: Scope) -> Relation:
         scope.alias_rule = Aliases.HIDDEN
     _sort_and_limit(select, output, scope)
     return output
+
+
+def _offer_time_windows(group: exp.Group, scope: Scope) -> None:
+    """Grouping by Spark's `window(ts, '1 hour')` makes a struct column that is named after the function."""
+    for key in group.expressions:
+        if isinstance(key, exp.Anonymous) and key.name.lower() in ("window", "session_window"):
+            name = Name(key.name)
+            scope.overrides[name.folded] = Column(name, Value(inputs_of([key], scope), makers=(key,)))
 
 
 def _mark_aggregated_rows(select: exp.Select, scope: Scope) -> None:

@@ -26,7 +26,7 @@ from metadata_assets.lineage.relations import (
 )
 from metadata_assets.lineage.scope import Scope, Source
 from metadata_assets.lineage.stars import literal_name
-from metadata_assets.lineage.table_functions import element_source, function_source
+from metadata_assets.lineage.table_functions import element_source, function_source, zipped_functions
 
 
 def table_parts(table: exp.Expr, context: Context) -> list[Name]:
@@ -119,6 +119,8 @@ def _derived_table(node: exp.Subquery, scope: Scope, left: Scope) -> Relation:
 
 def _table(node: exp.Table, left: Scope) -> Source:
     context = left.context
+    if node.args.get("rows_from"):
+        return _aliased(node, zipped_functions(node, left), (), context)
     parts = table_parts(node, context)
     if not parts:
         is_call = isinstance(node.this, exp.Func | exp.Dot) and not isinstance(

@@ -105,6 +105,17 @@ def function_source(call: exp.Expr, holder: exp.Expr, scope: Scope) -> Source:
     return Source(path or (Name(_function_name(call, scope)),), Relation(items, rows), star, is_aliased=True)
 
 
+def zipped_functions(node: exp.Table, scope: Scope) -> Relation:
+    """PostgreSQL's `ROWS FROM (f(), g())`: the columns of each function, side by side."""
+    items: list[Item] = []
+    for call in node.args["rows_from"]:
+        items += function_source(call.this if isinstance(call, exp.Table) else call, call, scope).star_items
+    values = [value_of(item) for item in items]
+    if node.args.get("ordinality"):
+        items.append(Column(Name("ordinality"), opaque(either(values))))
+    return Relation(items, combined_inputs(values, IMPLIED_JOIN))
+
+
 def element_source(array: exp.Expr, alias: Name | None, position: Name | None, scope: Scope) -> Source:
     """An array whose alias means the element itself, and whose elements' fields can be named bare."""
     value = evaluate(array, scope)

@@ -1,7 +1,9 @@
 import pytest
+from sqlglot.dialects import DIALECT_MODULE_NAMES
 
 from metadata_assets.errors import InputError
 from metadata_assets.lineage.dbt import parse_project, trace_project
+from metadata_assets.lineage.dbt.artifacts import ADAPTER_DIALECTS
 
 RAW = "source.shop.crm.people"
 
@@ -298,3 +300,49 @@ def test_adapters_map_to_dialects(adapter, dialect):
 def test_a_bad_manifest_says_where_and_what(document, message):
     with pytest.raises(InputError, match=message):
         parse_project(document, None)
+
+
+def test_every_adapters_dialect_exists():
+    assert set(ADAPTER_DIALECTS.values()) <= set(DIALECT_MODULE_NAMES)
+
+
+def test_a_parent_deferred_to_production_is_still_that_parent():
+    stage = {**STAGE, "relation_name": "db.main.stage"}
+    deferred = model("deferred", "select * from prod.marts.stage", "stage")
+    both = model("both", "select old.id from db.main.stage, archive.stage as old", "stage")
+
+    lineage = trace(stage, deferred, both)
+
+    assert edges(lineage, "deferred") == {("stage", "id", "id"), ("stage", "mail", "mail")}
+    assert [edge.source_table for edge in lineage.edges if edge.target_table.endswith("both")] == [
+        "archive.stage"
+    ]
+
+
+def test_deferred_parents_of_one_name_are_a_gap():
+    twins = [
+        model(name, "select 1 as id", alias="stage", schema=name, relation_name=f"db.{name}.stage")
+        for name in ("one", "two")
+    ]
+
+    [gap] = trace(*twins, model("mart", "select id from prod.x.stage", "one", "two")).gaps
+
+    assert "could be any of model.shop.one, model.shop.two" in gap.reason
+
+
+def test_a_contracts_constraints_on_the_model_reach_its_columns():
+    constraints = [
+        {"type": "primary_key", "columns": ["id", "day"]},
+        {"type": "unique", "columns": ["MAIL"]},
+        {"type": "unique", "columns": ["id", "mail"]},
+        {"type": "check", "expression": "id > 0"},
+    ]
+    columns = {name: {"name": name} for name in ("id", "day", "mail")}
+
+    project = parse_project(manifest({**STAGE, "constraints": constraints, "columns": columns}))
+
+    assert [column.constraints for column in project.nodes["model.shop.stage"].columns] == [
+        ("not_null",),
+        ("not_null",),
+        ("unique",),
+    ]

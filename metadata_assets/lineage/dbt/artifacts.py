@@ -39,6 +39,9 @@ ADAPTER_DIALECTS = {
     **dict.fromkeys(("cratedb", "cockroachdb", "hologres", "firebolt"), "postgres"),
     **dict.fromkeys(("mariadb", "mysql5", "tidb"), "mysql"),
     **dict.fromkeys(("impala", "maxcompute"), "hive"),
+    **dict.fromkeys(("watsonx_presto", "prestodb"), "presto"),
+    "watsonx_spark": "spark",
+    "selectdb": "doris",
     "starburst": "trino",
     "motherduck": "duckdb",
 }
@@ -179,10 +182,13 @@ def _columns(
         return tuple(map(undocumented, types, types.values()))
     declared = {name.strip('"`[]'): column for name, column in entry["columns"].items()}
     by_folded = {name.lower(): column for name, column in declared.items()}
+    of_model = _model_constraints(entry)
     columns = []
     for name in types or declared:
         column = declared.get(name) or by_folded.get(name.lower()) or {}
-        if types and not column:
+        constraints = [constraint["type"] for constraint in column.get("constraints") or ()]
+        constraints += of_model.get(name.lower(), ())
+        if types and not column and not constraints:
             columns.append(undocumented(name, types[name]))
             continue
         columns.append(
@@ -192,11 +198,24 @@ def _columns(
                 description=column.get("description") or "",
                 tags=_tags(column),
                 meta=_meta(column),
-                constraints=tuple(constraint["type"] for constraint in column.get("constraints") or ()),
+                constraints=tuple(dict.fromkeys(constraints)),
                 is_in_catalog=bool(types),
             )
         )
     return tuple(columns)
+
+
+def _model_constraints(entry: Json) -> dict[str, list[str]]:
+    """By column. Of a key over several columns, all that holds for each alone is that it is not null."""
+    kinds: dict[str, list[str]] = {}
+    for constraint in entry.get("constraints") or ():
+        kind, names = constraint["type"], constraint.get("columns") or ()
+        if len(names) == 1 or kind in ("primary_key", "not_null"):
+            for name in names:
+                kinds.setdefault(name.strip('"`[]').lower(), []).append(
+                    kind if len(names) == 1 else "not_null"
+                )
+    return kinds
 
 
 def _tests_by_node(entries: Json) -> dict[str, list[DbtTest]]:

@@ -42,6 +42,7 @@ class Shape:
 
 class Warehouse:
     def __init__(self, project: DbtProject, known_columns: Mapping[str, Sequence[str]]) -> None:
+        self._nodes = project.nodes
         self._shapes = {
             unique_id: Shape(unique_id, _stored_columns(node, known_columns.get(unique_id)))
             for unique_id, node in project.nodes.items()
@@ -72,14 +73,30 @@ class Warehouse:
                 return self._shapes[unique_id]
         written = ".".join(path)
         # dbt always qualifies the names it writes, so a bare one is a table outside the project.
-        if len(path) == 1 or not candidates:
+        if len(path) == 1:
             return Shape(written)
         if reader.unique_id in candidates:
             return self._shapes[reader.unique_id]
+        if deferred := self._deferred_parents(path, reader):
+            candidates = deferred
+        if not candidates:
+            return Shape(written)
         built = [unique_id for unique_id in candidates if not unique_id.startswith("source.")]
-        if len(built or candidates) > 1 and len(path) < 3:
+        if len(built or candidates) > 1 and (len(path) < 3 or deferred):
             return Shape(written, doubt=f'table "{written}" could be any of {", ".join(candidates)}')
         return self._shapes[(built or candidates)[0]]
+
+    def _deferred_parents(self, path: Path, reader: DbtNode) -> list[str]:
+        """Under `--defer`, SQL names a parent's table in production, and the manifest does not say so."""
+        return [
+            parent.unique_id
+            for parent in map(self._nodes.get, reader.depends_on)
+            if parent
+            and parent.resource_type != "source"
+            and parent.identifier.lower() == path[-1].lower()
+            and parent.relation_name
+            and parent.relation_name not in (reader.compiled_sql or "")
+        ]
 
     def _nodes_called(self, path: Path) -> list[str]:
         """The one spelled most exactly comes first."""
