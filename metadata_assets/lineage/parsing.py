@@ -1,20 +1,24 @@
 """Splitting SQL into statements and parsing each alone, so that a bad one does not lose the others."""
 
 import logging
-import re
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import ContextVar
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from sqlglot import exp
-from sqlglot.errors import ParseError, TokenError
+from sqlglot.errors import ParseError, SqlglotError, TokenError
 from sqlglot.tokenizer_core import Token, TokenType
 
-from metadata_assets.lineage.create_headers import read_header
 from metadata_assets.lineage.dialects import Rules
-from metadata_assets.lineage.limits import MAX_CHARACTERS, MAX_NESTING, MAX_STRUCT_NESTING, MAX_TOKENS
+from metadata_assets.lineage.limits import (
+    MAX_CHARACTERS,
+    MAX_NESTING,
+    MAX_STRUCT_NESTING,
+    MAX_TOKENS,
+    NotTraced,
+)
 
 _OPENERS = {TokenType.L_PAREN, TokenType.L_BRACKET, TokenType.L_BRACE, TokenType.CASE, TokenType.PIPE_GT}
 _CLOSERS = {TokenType.R_PAREN, TokenType.R_BRACKET, TokenType.R_BRACE, TokenType.END}
@@ -27,16 +31,11 @@ _CONSTRUCTORS = {
     TokenType.ARRAY,
     TokenType.LIST,
 }
-_ROUTINES = {"PROCEDURE", "PROC", "FUNCTION", "TRIGGER", "PACKAGE"}
-_BLOCKS = {"BEGIN", "IF", "WHILE", "FOR", "LOOP"}
-_BATCH_ENDS = {
-    "tsql": re.compile(r"^[ \t]*go(?:[ \t]+\d+)?[ \t]*;?[ \t\r]*$", re.I | re.M),
-    "oracle": re.compile(r"^/[ \t\r]*$", re.M),
-}
 # The compiled parser recurses on the C stack, where overflow ends the process. A long statement gets its own.
 _TOKENS_SAFE_ON_ANY_STACK = 4_000
 _STACK_BYTES_PER_TOKEN = 1_024
 
+_Traced = TypeVar("_Traced")
 _is_parsing: ContextVar[bool] = ContextVar("is_parsing", default=False)
 _stack_size_lock = threading.Lock()
 # SQLGlot logs a warning for syntax it skips. Here that becomes a gap, so it need not be said twice.
@@ -53,66 +52,56 @@ def parse_statements(sql: str, rules: Rules) -> Iterator[Statement]:
     if len(sql) > MAX_CHARACTERS:
         yield Statement(None, f"the SQL is longer than {MAX_CHARACTERS:,} characters")
         return
-    sql, batch_ends = _with_batches_ended(sql.replace("\ufeff", " "), rules)
-    tokens, problem = _tokenize(sql, rules)
-    is_in_block = False
-    for statement, end in _split(tokens, sql):
-        if problem and end is None:
+    sql = sql.replace("\ufeff", " ")
+    tokens, problem = tokenize(sql, rules)
+    for statement, is_last in _split(tokens, sql):
+        if problem and is_last:
             yield Statement(None, problem, statement)
-            return
-        if statement and not is_in_block:
-            # A block's semicolons end inner statements, which would be misread as the script's own.
-            is_in_block = _opens_block(statement, rules)
-            if is_in_block:
-                yield Statement(
-                    None, f"the procedural code from line {statement[0].line} is not traced", statement
-                )
-            else:
-                yield _parse_safely(statement, sql, rules)
-        is_in_block = is_in_block and end not in batch_ends
+        elif statement:
+            yield parse_tokens(statement, sql, rules)
 
 
-def _with_batches_ended(sql: str, rules: Rules) -> tuple[str, set[int]]:
-    """Turns `GO` and `/` lines into semicolons, and says where they were."""
-    pattern = _BATCH_ENDS.get(rules.family)
-    if pattern is None:
-        return sql, set()
-    return pattern.sub(lambda line: ";".ljust(len(line[0])), sql), {
-        line.start() for line in pattern.finditer(sql)
-    }
+def guarded(trace: Callable[..., _Traced], *arguments: object) -> _Traced:
+    """Runs a tracer on a tree that may be malformed, since SQLGlot accepts much that no engine would."""
+    try:
+        return trace(*arguments)
+    except RecursionError as error:
+        raise NotTraced("the statement is nested too deeply to trace") from error
+    except (AttributeError, LookupError, TypeError, ValueError, SqlglotError) as error:
+        raise NotTraced(f"the statement has a form that is not understood ({error!r})") from error
 
 
-def _tokenize(sql: str, rules: Rules) -> tuple[list[Token], str]:
+def tokenize(
+    sql: str, rules: Rules, *, first_line: int = 1, reads_commands: bool = False
+) -> tuple[list[Token], str]:
     """The tokens up to the first that cannot be read, and what was wrong with that one."""
     tokenizer = rules.dialect.tokenizer()
+    if reads_commands:
+        # SQLGlot makes one string of whatever follows CALL, FETCH and the like, and has no public switch.
+        tokenizer._core.commands = set()
     try:
-        return tokenizer.tokenize(sql), ""
+        tokens, is_whole = tokenizer.tokenize(sql), True
     except TokenError:
-        tokens = list(tokenizer.tokens)
-        line = tokens[-1].line if tokens else 1
-        return tokens, f"cannot read the SQL from line {line} on; a quote or comment may be left open"
+        tokens, is_whole = list(tokenizer.tokens), False
+    for token in tokens if first_line > 1 else ():
+        token.line += first_line - 1
+    if is_whole:
+        return tokens, ""
+    line = tokens[-1].line if tokens else first_line
+    return tokens, f"cannot read the SQL from line {line} on; a quote or comment may be left open"
 
 
-def _split(tokens: list[Token], sql: str) -> Iterator[tuple[list[Token], int | None]]:
-    """Each statement, with the offset of the semicolon that ends it."""
+def _split(tokens: list[Token], sql: str) -> Iterator[tuple[list[Token], bool]]:
+    """Each statement, and whether it runs to the end of the text."""
     semicolon = TokenType.SEMICOLON
     start = 0
     for end in [at for at, token in enumerate(tokens) if token.token_type is semicolon] if ";" in sql else []:
-        yield tokens[start:end], tokens[end].start
+        yield tokens[start:end], False
         start = end + 1
-    yield tokens[start:], None
+    yield tokens[start:], True
 
 
-def _opens_block(tokens: Sequence[Token], rules: Rules) -> bool:
-    words = [token.text.upper() for token in tokens[:5]]
-    if words[0] in ("CREATE", "ALTER", "REPLACE") and _ROUTINES.intersection(words[1:4]):
-        has_begin = any(token.token_type is TokenType.BEGIN for token in tokens)
-        return has_begin or rules.family in _BATCH_ENDS
-    is_transaction = len(words) == 1 or words[1] in ("TRANSACTION", "TRAN", "WORK", "ISOLATION")
-    return words[0] in _BLOCKS and not is_transaction
-
-
-def _parse_safely(tokens: list[Token], sql: str, rules: Rules) -> Statement:
+def parse_tokens(tokens: list[Token], sql: str, rules: Rules) -> Statement:
     if len(tokens) > MAX_TOKENS:
         return Statement(None, f"the statement has more than {MAX_TOKENS:,} tokens", tokens)
     if len(tokens) > 3 * MAX_STRUCT_NESTING and _is_too_deep(tokens):
@@ -122,25 +111,16 @@ def _parse_safely(tokens: list[Token], sql: str, rules: Rules) -> Statement:
             tokens,
         )
     if len(tokens) <= _TOKENS_SAFE_ON_ANY_STACK:
-        return _parse_statement(tokens, sql, rules)
+        return _parse(tokens, sql, rules)
     with ThreadPoolExecutor(1) as pool:
         with _stack_size_lock:
             megabytes = 16 + len(tokens) * _STACK_BYTES_PER_TOKEN // 2**20
             usual = threading.stack_size(megabytes * 2**20)
             try:
-                parsed = pool.submit(_parse_statement, tokens, sql, rules)
+                parsed = pool.submit(_parse, tokens, sql, rules)
             finally:
                 threading.stack_size(usual)
         return parsed.result()
-
-
-def _parse_statement(tokens: list[Token], sql: str, rules: Rules) -> Statement:
-    statement = _parse(tokens, sql, rules)
-    is_unread = statement.tree is None or isinstance(statement.tree, exp.Command)
-    if is_unread and (header := read_header(tokens)) and header.query:
-        query = _parse(header.query, sql, rules)
-        return Statement(query.tree and header.around(query.tree), query.problem, tokens)
-    return statement
 
 
 def _parse(tokens: list[Token], sql: str, rules: Rules) -> Statement:

@@ -174,13 +174,13 @@ def test_select_into_keeps_the_mark_of_a_temporary_table():
 @pytest.mark.parametrize(
     ("statement", "table", "reason"),
     [
-        ("insert into o select a from t", "o", "INSERT statement, at line 1, is not traced"),
-        ("update o set a = 1", "o", "UPDATE statement"),
-        ("merge into o using t on o.a = t.a when matched then delete", "o", "MERGE statement"),
-        ("create table o clone t", "o", "without a query"),
+        ("insert into o select a from t", "o", "the columns of o are not known"),
+        ("update o set a = 1 +", "o", "cannot parse line 1"),
+        ("merge into o using t on o.a = t.a", "o", "no WHEN clause"),
+        ("create table o clone t", "o", "the columns of t are not known"),
         ("create view s.o as select a +", "s.o", "cannot parse line 1"),
         ("selec a", "result", "not a SQL statement"),
-        ("execute immediate 'select 1'", "result", "EXECUTE statement"),
+        ("execute immediate 'select 1'", "result", "dynamic SQL"),
     ],
 )
 def test_a_statement_that_is_not_traced_is_a_gap_and_loses_no_other(statement, table, reason):
@@ -190,21 +190,6 @@ def test_a_statement_that_is_not_traced_is_a_gap_and_loses_no_other(statement, t
     assert gap.table == table
     assert reason in gap.reason
     assert lineage.edges == [Edge("u", "x", "result", "x", "DIRECT", "IDENTITY")]
-
-
-def test_an_altered_table_no_longer_has_known_columns():
-    lineage = trace_sql("alter table t add column c int; create view w as select * from t", schema=SCHEMA)
-
-    assert [gap.table for gap in lineage.gaps] == ["t", "w"]
-    assert lineage.edges == []
-
-
-def test_a_procedure_is_one_gap_up_to_the_end_of_its_batch():
-    sql = "create procedure p as begin select a from t; select b from t; end\nGO\nselect x from u"
-    lineage = trace_sql(sql, dialect="tsql")
-
-    assert [gap.reason for gap in lineage.gaps] == ["the procedural code from line 1 is not traced"]
-    assert [edge.source_column for edge in lineage.edges] == ["x"]
 
 
 def test_an_open_quote_loses_only_what_follows_it():
