@@ -8,37 +8,44 @@ import dagster as dg
 
 from metadata_assets.assets import jobs
 from metadata_assets.assets.catalog import harvest_asset, lineage_asset, snapshot_asset
-from metadata_assets.assets.dbt import hub_assets, project_assets
+from metadata_assets.assets.dbt import UNIQUE_ID, hub_assets, project_assets
 from metadata_assets.assets.executor import exact_executor
 from metadata_assets.assets.holds import Holds
 from metadata_assets.assets.mastering import entity_assets
 from metadata_assets.assets.progress import progress_logger
+from metadata_assets.assets.scorecard import scorecard_asset
 from metadata_assets.assets.tables import table_assets
 from metadata_assets.config.workspace import Workspace, config_path
 from metadata_assets.errors import InputError
-from metadata_assets.hub.dbt_sources import DbtSource
+from metadata_assets.hub.dbt_sources import DbtSource, with_models_as_tables
 from metadata_assets.hub.project import hub_project
 from metadata_assets.hub.tables import SourceTable
 from metadata_assets.sensors.data_changes import data_changes_sensor
 from metadata_assets.sensors.schema_changes import schema_changes_sensor
+from metadata_assets.sensors.steward_decisions import steward_decisions_sensor
 from metadata_assets.store.database import Store
 
 _log = logging.getLogger(__name__)
 
 
 def build_definitions(workspace: Workspace) -> dg.Definitions:
-    config, store = workspace.config, Store(workspace.home)
+    store = Store(workspace.home)
+    workspace, models = with_models_as_tables(workspace, store)
+    config = workspace.config
     assets: list[dg.AssetsDefinition | dg.AssetSpec] = [snapshot_asset(workspace, store)]
     for name in config.sources:
         assets += [harvest_asset(workspace, store, name), lineage_asset(workspace, store, name)]
     for name in config.entities:
         assets += entity_assets(workspace, store, name)
+    if config.entities:
+        assets.append(scorecard_asset(workspace, store))
 
     landed: set[SourceTable] = set()
     if hub := hub_project(workspace, store):
         assets += hub_assets(workspace, store, hub)
         landed = set(hub.tables.values())
     checked = set(landed)
+    model_keys: dict[tuple[str, str], dg.AssetKey] = {}
     for source in (DbtSource(workspace, store, name) for name, s in config.sources.items() if s.project_dir):
         try:
             manifest = source.manifest()
@@ -46,10 +53,14 @@ def build_definitions(workspace: Workspace) -> dg.Definitions:
             # Its harvest fails with the same message. The other sources should still run.
             _log.warning("The models of %s are left out of the graph. %s", source.name, error)
             continue
-        assets += project_assets(workspace, source, manifest)
+        build, *exposures = project_assets(workspace, source, manifest)
+        assets += [build, *exposures]
+        specs = build.specs if isinstance(build, dg.AssetsDefinition) else ()
+        model_keys |= {(source.name, spec.metadata[UNIQUE_ID]): spec.key for spec in specs}
         checked |= source.tables_read(manifest)
     for table in sorted(checked):
-        assets += table_assets(workspace, store, table, is_landed=table in landed)
+        built_by = model_keys.get(models[table]) if table in models else None
+        assets += table_assets(workspace, store, table, is_landed=table in landed, built_by=built_by)
 
     runnable = [asset for asset in assets if isinstance(asset, dg.AssetsDefinition)]
     return dg.Definitions(
@@ -59,6 +70,7 @@ def build_definitions(workspace: Workspace) -> dg.Definitions:
         sensors=[
             schema_changes_sensor(workspace, store, sorted(checked)),
             data_changes_sensor(workspace, store, sorted(landed), runnable),
+            steward_decisions_sensor(workspace, store, runnable),
         ],
         resources={"holds": dg.ResourceDefinition.hardcoded_resource(Holds(store, runnable, checked))},
         loggers={"console": dg.colored_console_logger, "progress": progress_logger},

@@ -15,7 +15,7 @@ from typing import Any
 import dagster as dg
 
 from metadata_assets.assets import jobs
-from metadata_assets.assets.conventions import BAD_INPUT, SNAPSHOT_KEY
+from metadata_assets.assets.conventions import BAD_INPUT, CONFIRM_SHRINK_TAG, RETRAIN_TAG, SNAPSHOT_KEY
 from metadata_assets.assets.holds import HELD
 from metadata_assets.assets.instance import prepare_instance
 from metadata_assets.assets.progress import PROGRESS
@@ -114,6 +114,9 @@ def run_assets(
     workspace: Workspace,
     selections: Sequence[str] = (),
     on_built: Callable[[str, dict[str, Any]], None] = lambda *_: None,
+    *,
+    retrain: bool = False,
+    confirm_shrink: bool = False,
 ) -> RunReport:
     if not workspace.config.sources:
         raise InputError(
@@ -124,6 +127,11 @@ def run_assets(
     _definitions.cache_clear()
     keys = _selected(_definitions(*place.values()), selections)
     job = dg.build_reconstructable_job(__name__, load_job.__name__, reconstructable_kwargs=place)
+
+    flags = {RETRAIN_TAG: retrain, CONFIRM_SHRINK_TAG: confirm_shrink}
+    tags = {tag: "true" for tag, is_set in flags.items() if is_set}
+    if SNAPSHOT_KEY in keys:
+        tags["dagster/partition"] = datetime.now(UTC).date().isoformat()
 
     report = RunReport()
     listener = _Listener(report, on_built)
@@ -138,9 +146,7 @@ def run_assets(
                 job,
                 instance,
                 run_config={"loggers": {"progress": {}}},
-                tags={"dagster/partition": datetime.now(UTC).date().isoformat()}
-                if SNAPSHOT_KEY in keys
-                else {},
+                tags=tags,
                 asset_selection=keys,
             ) as result,
         ):

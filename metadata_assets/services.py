@@ -15,6 +15,7 @@ from filelock import Timeout
 from metadata_assets.assets.instance import prepare_instance
 from metadata_assets.config.workspace import Workspace
 from metadata_assets.errors import InputError
+from metadata_assets.hub.dbt_sources import with_models_as_tables
 from metadata_assets.hub.project import hub_project
 from metadata_assets.store.database import Store
 
@@ -37,9 +38,8 @@ def run_services(workspace: Workspace, host: str, port: int, tell: Callable[[str
 
 def _supervise(workspace: Workspace, store: Store, host: str, port: int, tell: Callable[[str], None]) -> int:
     tell("Loading the asset graph")
-    hub_project(
-        workspace, store
-    )  # So that a mistake in a dbt model is told here, and not deep in Dagster's log.
+    # So that a mistake in a dbt model is told here, and not deep in Dagster's log.
+    hub_project(with_models_as_tables(workspace, store)[0], store)
     folder = prepare_instance(workspace.home)
     locations = folder / "workspace.yaml"
     locations.write_text(yaml.safe_dump({"load_from": [{"python_module": _LOCATION}]}))

@@ -74,6 +74,10 @@ def test_sensors_launch_only_what_changed_and_survive_a_restart(folder):
         assert dagster.finished_run("schema_changes", 2)["status"] == "SUCCESS"
         assert dagster.finished_run("data_changes", earlier + 1)["status"] == "SUCCESS"
         assert latest_publication(folder.store, "person").read("golden").height == 3
+
+        folder.assay("review", "link", "crm.people:1", "crm.people:3")
+        assert dagster.finished_run("steward_decisions", 1)["status"] == "SUCCESS"
+        assert latest_publication(folder.store, "person").read("golden").height == 2
     assert (dagster.process.returncode, processes_in(folder.path)) == (0, [])
 
 

@@ -4,6 +4,7 @@ import duckdb
 import pytest
 
 from metadata_assets.definitions import build_definitions
+from metadata_assets.mastering.publication import latest_publication
 from tests.support.workspaces import Folder
 
 
@@ -42,6 +43,17 @@ def test_the_hub_is_in_its_own_graph_from_domain_table_to_report(demo):
     assert "Anti-money-laundering report" in [consumer["name"] for consumer in answer["consumers"]]
 
 
+def test_golden_records_link_to_those_of_other_entities(demo):
+    golden = {
+        name: latest_publication(demo.store, name).read("golden") for name in demo.workspace.config.entities
+    }
+    assert golden["org_unit"]["head_mdm_id"].count() == golden["org_unit"].height
+    assert set(golden["org_unit"]["head_mdm_id"]) <= set(golden["person"]["mdm_id"])
+    assert (
+        set() < set(golden["location"]["org_unit_mdm_id"].drop_nulls()) <= set(golden["org_unit"]["mdm_id"])
+    )
+
+
 def test_every_asset_has_a_description_and_a_group(demo):
     graph = build_definitions(demo.workspace).resolve_asset_graph()
     assert all(node.description for node in graph.asset_nodes)
@@ -50,8 +62,9 @@ def test_every_asset_has_a_description_and_a_group(demo):
         "lineage": 4,
         "domain_tables": 10,
         "source_views": 9,
-        "mastering": 8,
-        "golden": 4,
+        "matching": 4,
+        "certification": 4,
+        "golden": 5,
         "marts": 3,
         "exposures": 2,
     }

@@ -94,3 +94,43 @@ def test_a_users_own_dbt_project_runs_behind_the_drift_checks(folder):
     folder.sql("shop.duckdb", "alter table raw.orders rename amount to amt")
     report = folder.json("run", exits=1)
     assert (report["not_built"], report["errors"]) == (["dbt/models/orders", "dbt/models/revenue"], [])
+
+
+def test_a_dbt_model_and_a_mapping_table_feed_an_entity(folder):
+    folder.sql(
+        "erp.duckdb",
+        """
+        create table raw as select * from (values (1, 'Toolroom'), (2, 'Payroll')) as rows (no, title);
+        create table centres as select * from (values ('C7', 'Overheads North')) as rows (code, title);
+        create table charged_to as select 2 as department, 'C7' as centre;
+        """,
+    )
+    folder.write("analytics/dbt_project.yml", "{name: analytics, profile: p}")
+    folder.write(
+        "analytics/profiles.yml", "p: {target: t, outputs: {t: {type: duckdb, path: ../erp.duckdb}}}"
+    )
+    folder.write("analytics/models/departments.sql", "select no, title from raw")
+    folder.write(
+        "assay.yaml",
+        """
+        sources: {erp: {path: erp.duckdb}, models: {project_dir: analytics}}
+        entities:
+          org_unit:
+            tables:
+              - {table: models.departments, id: no, fields: {title: org_name}}
+              - {table: erp.centres, id: code, fields: {title: org_name}}
+            mapping_tables:
+              - {table: erp.charged_to, columns: {department: erp.departments, centre: erp.centres}}
+        """,
+    )
+    assert folder.json("run")["not_built"] == []
+    golden = latest_publication(folder.store, "org_unit").read("golden")
+    assert sorted(golden["source_keys"]) == ["erp.departments:1", "erp.departments:2; erp.centres:C7"]
+
+    folder.sql("erp.duckdb", "delete from centres")
+    select = ["--select", "tables/erp/centres+"]
+    assert "erp.centres has no records" in folder.json("run", *select, exits=1)["failed_checks"][0]
+    assert folder.json("run", *select, "--confirm-shrink")["built"]["golden/org_unit"]["rows"] == 2
+
+    folder.sql("erp.duckdb", "alter table charged_to drop centre")
+    assert "erp.charged_to.centre was removed" in folder.assay("drift", exits=1).stdout

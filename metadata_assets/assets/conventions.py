@@ -16,6 +16,8 @@ SNAPSHOT_KEY = dg.AssetKey(["catalog", "snapshot"])
 HUB_POOL = "assay_hub"
 # The metadata key by which `assay run` tells a user's mistake from a crash.
 BAD_INPUT = "bad input"
+# Run tags, which `assay run` sets from its flags and the UI can set too.
+RETRAIN_TAG, CONFIRM_SHRINK_TAG = "assay/retrain", "assay/confirm_shrink"
 _LISTED_ROWS = 100
 
 
@@ -33,6 +35,10 @@ def table_key(table: SourceTable) -> dg.AssetKey:
 
 def drift_check_key(table: SourceTable) -> dg.AssetCheckKey:
     return dg.AssetCheckKey(table_key(table), DRIFT_CHECK)
+
+
+def match_key(entity: str) -> dg.AssetKey:
+    return dg.AssetKey(["match", entity])
 
 
 def golden_key(entity: str) -> dg.AssetKey:

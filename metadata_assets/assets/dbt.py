@@ -36,7 +36,7 @@ from metadata_assets.hub.warehouse import load_inputs
 from metadata_assets.store.database import Store
 
 Properties = Mapping[str, Any]
-_UNIQUE_ID = "dagster_dbt/unique_id"
+UNIQUE_ID = "dagster_dbt/unique_id"
 
 
 class _Dbt(DbtCliResource):
@@ -164,7 +164,7 @@ def project_assets(
 def _unique_id(context: dg.AssetExecutionContext, output: dg.Output[Any]) -> str:
     return str(
         context.assets_def.get_asset_spec(context.asset_key_for_output(output.output_name)).metadata[
-            _UNIQUE_ID
+            UNIQUE_ID
         ]
     )
 
@@ -182,7 +182,7 @@ def _build(
     manifest: Properties,
     held: Mapping[dg.AssetKey, str],
 ) -> DbtCliInvocation:
-    models = [context.assets_def.get_asset_spec(key).metadata[_UNIQUE_ID] for key in held]
+    models = [context.assets_def.get_asset_spec(key).metadata[UNIQUE_ID] for key in held]
     tests = [child for model in models for child in manifest["child_map"][model] if child.startswith("test.")]
     # By type as well, since a model's dotted name also matches a folder of that name.
     excluded = [

@@ -5,33 +5,46 @@ from typing import Any
 
 import dagster as dg
 
-from metadata_assets.assets.conventions import HUB_POOL, column_schema, explained, golden_key, owners
+from metadata_assets.assets.conventions import (
+    CONFIRM_SHRINK_TAG,
+    HUB_POOL,
+    RETRAIN_TAG,
+    column_schema,
+    explained,
+    golden_key,
+    match_key,
+    owners,
+    table_key,
+)
 from metadata_assets.assets.holds import Holds
 from metadata_assets.config.model import HUB
 from metadata_assets.config.workspace import Workspace
 from metadata_assets.harvest.emitter import Emitter
+from metadata_assets.hub.entities import entities_to_wait_for, entity_plan, match_from_views
 from metadata_assets.hub.own_lineage import publication_facts, published_columns
 from metadata_assets.hub.source_views import source_views
-from metadata_assets.hub.warehouse import read_entity
-from metadata_assets.mastering.candidates import match_tables, propose
+from metadata_assets.hub.tables import SourceTable
+from metadata_assets.mastering.candidates import propose
 from metadata_assets.mastering.checks import CHECKS
-from metadata_assets.mastering.publication import publish, table_path
-from metadata_assets.mastering.stages import Matched
+from metadata_assets.mastering.publication import NotCertifiedError, publish
+from metadata_assets.mastering.stages import Candidates, Matched
 from metadata_assets.store.database import Store
+from metadata_assets.store.delta_paths import table_path
 
 
 def entity_assets(workspace: Workspace, store: Store, name: str) -> list[dg.AssetsDefinition]:
     entity = workspace.config.entities[name]
-    match_key, candidates_key = dg.AssetKey(["match", name]), dg.AssetKey(["candidates", name])
+    candidates_key = dg.AssetKey(["candidates", name])
+    views = [dg.AssetKey([HUB, view.name]) for view in source_views(workspace) if view.entity == name]
 
     @dg.asset(
-        key=match_key,
-        deps=[dg.AssetKey([HUB, view.name]) for view in source_views(workspace) if view.entity == name],
+        key=match_key(name),
+        deps=[*views, *{table_key(SourceTable.parse(listed.table)) for listed in entity.mapping_tables}],
         description=(
             f"Pairs of {name} records, by exact rules, then Splink. {entity.merge_threshold:.2f} and above "
             f"merges; from {entity.review_threshold:.2f} a pair waits for review."
         ),
-        group_name="mastering",
+        group_name="matching",
         owners=owners(entity.owner),
         kinds={"splink", "duckdb"},
         pool=HUB_POOL,
@@ -41,7 +54,7 @@ def entity_assets(workspace: Workspace, store: Store, name: str) -> list[dg.Asse
     ) -> dg.MaterializeResult[None]:
         holds.stop_if_held(context)
         with explained(), Emitter(store).run(f"match.{name}"):
-            matched = match_tables(entity, read_entity(workspace, store, name))
+            matched = match_from_views(workspace, store, name, retrain=_is_set(context, RETRAIN_TAG))
             matched.save(store, name)
         for warning in matched.warnings:
             context.log.warning(f"{name}: {warning}")
@@ -50,15 +63,15 @@ def entity_assets(workspace: Workspace, store: Store, name: str) -> list[dg.Asse
                 "records": matched.records.height,
                 "clusters": matched.records["cluster_key"].drop_nulls().n_unique(),
                 "pairs merged": int((matched.pairs["decision"] == "merge").sum()),
-                "to review": matched.reviews.height,
+                "in doubt": matched.reviews.height,
             }
         )
 
     @dg.asset(
         key=candidates_key,
-        deps=[match_key],
+        deps=[match_key(name), *map(golden_key, entities_to_wait_for(workspace.config)[name])],
         description=f"One row is a {name} with its surviving values and its mdm_id, awaiting the checks.",
-        group_name="mastering",
+        group_name="certification",
         owners=owners(entity.owner),
         kinds={"polars"},
         pool=HUB_POOL,
@@ -69,8 +82,9 @@ def entity_assets(workspace: Workspace, store: Store, name: str) -> list[dg.Asse
     )
     def candidates(context: dg.AssetExecutionContext, holds: dg.ResourceParam[Holds]) -> Iterator[Any]:
         holds.stop_if_held(context)
-        with explained(), store.lock(f"entity-{name}"), store.read() as connection:
-            proposed = propose(connection, name, entity, Matched.load(store, name))
+        with explained(), store.lock(f"entity-{name}"):
+            plan, is_confirmed = entity_plan(workspace, name), _is_set(context, CONFIRM_SHRINK_TAG)
+            proposed = propose(store, plan, Matched.load(store, name), is_shrink_confirmed=is_confirmed)
             proposed.save(store, name)
         yield dg.MaterializeResult(
             metadata={"dagster/row_count": proposed.golden.height, "rejected": proposed.quarantine.height}
@@ -95,16 +109,26 @@ def entity_assets(workspace: Workspace, store: Store, name: str) -> list[dg.Asse
     ) -> dg.MaterializeResult[None]:
         holds.stop_if_held(context)
         with explained(), Emitter(store).run(f"golden.{name}") as run:
-            publication = publish(store, name, entity)
+            try:
+                publication, tables = publish(
+                    store, entity_plan(workspace, name), Candidates.load(store, name)
+                )
+            except NotCertifiedError as refusal:
+                raise dg.Failure(str(refusal), allow_retries=False) from None
             run.outputs.update(publication_facts(workspace, publication))
-        rows = publication.read("golden")
+        rows = tables["golden"]
         return dg.MaterializeResult(
             metadata={
                 "dagster/row_count": rows.height,
                 "dagster/column_schema": column_schema(published_columns(rows)),
                 "dagster/uri": str(table_path(store.home, "golden", name)),
+                "to review": tables["review"].height,
                 "Delta version": publication.versions["golden"],
             }
         )
 
     return [match, candidates, golden]
+
+
+def _is_set(context: dg.AssetExecutionContext, tag: str) -> bool:
+    return context.run.tags.get(tag, "").lower() == "true"

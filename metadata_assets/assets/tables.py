@@ -14,6 +14,7 @@ from metadata_assets.assets.conventions import (
     owners,
     table_key,
 )
+from metadata_assets.assets.holds import Holds
 from metadata_assets.config.workspace import Workspace
 from metadata_assets.errors import InputError
 from metadata_assets.hub.harvesting import harvest_source, last_harvest
@@ -23,7 +24,7 @@ from metadata_assets.store.database import Store
 
 
 def table_assets(
-    workspace: Workspace, store: Store, table: SourceTable, *, is_landed: bool
+    workspace: Workspace, store: Store, table: SourceTable, *, is_landed: bool, built_by: dg.AssetKey | None
 ) -> list[dg.AssetsDefinition]:
     def harvest_unless_fresh(context: dg.AssetExecutionContext | dg.AssetCheckExecutionContext) -> None:
         """A run that leaves out the harvest must not pass on the strength of an old one."""
@@ -34,7 +35,7 @@ def table_assets(
 
     @dg.asset(
         key=table_key(table),
-        deps=[lineage_key(table.source)],
+        deps=[lineage_key(table.source), *([built_by] if built_by else [])],
         description=f"The hub's copy of `{table}`."
         if is_landed
         else f"`{table}`, which a dbt project reads.",
@@ -42,8 +43,13 @@ def table_assets(
         owners=owners(workspace.config.sources[table.source].owner),
         kinds={"parquet" if is_landed else "table"},
     )
-    def source_table(context: dg.AssetExecutionContext) -> dg.MaterializeResult[None]:
+    def source_table(
+        context: dg.AssetExecutionContext, holds: dg.ResourceParam[Holds]
+    ) -> dg.MaterializeResult[None]:
         with explained():
+            if built_by:  # dbt may have changed it since this run's harvest.
+                holds.stop_if_held(context)
+                harvest_source(workspace, store, table.source)
             harvest_unless_fresh(context)
             if table.breaking_drift(store):
                 return dg.MaterializeResult(metadata={"status": "Drifted. Nothing was read."})

@@ -1,12 +1,14 @@
 """The `assay` command. Each command imports what it needs when it runs, so that `--help` is quick."""
 
+import io
 import sys
+from collections.abc import Callable
 from typing import Annotated
 
 import typer
 
 from metadata_assets import __version__
-from metadata_assets.cli import catalog, demo, drift, lineage, running
+from metadata_assets.cli import catalog, demo, drift, lineage, mastering, review, running
 from metadata_assets.errors import InputError
 
 app = typer.Typer(
@@ -17,8 +19,14 @@ app = typer.Typer(
     # Its tracebacks show local variables, which may hold secrets.
     pretty_exceptions_enable=False,
 )
-for command in (running.init, running.run, running.up, catalog.impact, catalog.trace, catalog.findings):
+_COMMANDS: list[Callable[..., None]] = [
+    *(running.init, running.run, running.up),
+    *(catalog.impact, catalog.trace, catalog.findings),
+    *(mastering.resolve, mastering.explain, mastering.evaluate, mastering.scorecard),
+]
+for command in _COMMANDS:
     app.command()(command)
+app.add_typer(review.app, name="review")
 app.add_typer(demo.app, name="demo")
 app.add_typer(drift.app, name="drift")
 app.add_typer(lineage.app, name="lineage")
@@ -38,6 +46,10 @@ def _options(
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(
+            errors="backslashreplace"
+        )  # A name must not crash a terminal that lacks its letters.
     try:
         app(prog_name="assay")
     except InputError as error:

@@ -7,22 +7,15 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from metadata_assets.cli.context import open_store
 from metadata_assets.cli.output import Format, FormatOption, print_json, say
 from metadata_assets.errors import InputError
 
 if TYPE_CHECKING:
     from metadata_assets.catalog.questions import Answer, Reached
-    from metadata_assets.store.database import Store
 
 NameArgument = Annotated[str, typer.Argument(help="TABLE or TABLE.COLUMN. A unique ending is enough.")]
 AsOfOption = Annotated[str | None, typer.Option(help="An ISO time, or a date for the end of that day (UTC).")]
-
-
-def open_store() -> "Store":
-    from metadata_assets.config.workspace import home_path
-    from metadata_assets.store.database import Store
-
-    return Store(home_path())
 
 
 def impact(name: NameArgument, as_of: AsOfOption = None, output: FormatOption = Format.TEXT) -> None:

@@ -111,5 +111,6 @@ def _print_summary(summary: "Summary", folder: Path) -> None:
     say(f"  cd {shlex.quote(str(folder))}")
     say("  assay impact finance.ledger.amount   # what a column feeds")
     say("  assay trace golden.person.email      # where a column comes from")
+    say("  assay review list                    # the pairs that wait for a person")
     say("  assay demo drift                     # rename a ledger column and see what stops")
     say("  assay up                             # the asset graph in Dagster's UI")

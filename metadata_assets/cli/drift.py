@@ -1,12 +1,11 @@
 """`assay drift`: the schema changes that are still open, and accepting them."""
 
-import getpass
 from datetime import UTC, datetime
 from typing import Annotated
 
 import typer
 
-from metadata_assets.cli.catalog import open_store
+from metadata_assets.cli.context import acting_user, open_store
 from metadata_assets.cli.output import Format, FormatOption, counted, note, print_json, say
 
 app = typer.Typer(rich_markup_mode=None)
@@ -65,16 +64,9 @@ def accept(
     from metadata_assets.drift import findings
 
     with open_store().write() as connection:
-        accepted = findings.accept(connection, name, reason=reason, actor=_user(), at=datetime.now(UTC))
+        accepted = findings.accept(connection, name, reason=reason, actor=acting_user(), at=datetime.now(UTC))
     if output is Format.JSON:
         print_json({"accepted": [drift.to_json() for drift in accepted]})
     else:
         for drift in accepted:
             say(f"Accepted: {drift.change.describe()}.")
-
-
-def _user() -> str:
-    try:
-        return getpass.getuser()
-    except (KeyError, OSError):  # A container's user may have no name.
-        return "owner"

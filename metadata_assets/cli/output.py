@@ -4,6 +4,7 @@ import json
 import re
 import sys
 from collections.abc import Sequence
+from datetime import date
 from enum import StrEnum
 from typing import Annotated
 
@@ -19,7 +20,11 @@ FormatOption = Annotated[Format, typer.Option("--format", help="json prints one 
 
 
 def print_json(document: object) -> None:
-    print(json.dumps(document, indent=2, default=str))
+    print(json.dumps(document, indent=2, default=_json_value))
+
+
+def _json_value(value: object) -> str:
+    return value.isoformat() if isinstance(value, date) else str(value)
 
 
 def say(text: str = "") -> None:
@@ -34,12 +39,14 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
-def print_table(headings: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
-    """The first column is text; the others are figures."""
+def print_table(headings: Sequence[str], rows: Sequence[Sequence[str]], text_columns: int = 1) -> None:
+    """The first columns are text; the others are figures."""
     widths = [max(map(len, column)) for column in zip(headings, *rows, strict=True)]
-    for first, *figures in (headings, *rows):
-        cells = [figure.rjust(width) for figure, width in zip(figures, widths[1:], strict=True)]
-        say("  " + "  ".join([first.ljust(widths[0]), *cells]))
+    for row in (headings, *rows):
+        cells = [
+            cell.ljust(widths[n]) if n < text_columns else cell.rjust(widths[n]) for n, cell in enumerate(row)
+        ]
+        say("  " + "  ".join(cells))
 
 
 def _printable(text: str) -> str:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from metadata_assets.cli.mastering import RetrainOption, ShrinkOption
 from metadata_assets.cli.output import Format, FormatOption, counted, note, print_json, say
 
 if TYPE_CHECKING:
@@ -35,12 +36,15 @@ def run(
         ),
     ] = None,
     more: Annotated[list[str] | None, typer.Argument(hidden=True, metavar="")] = None,
+    retrain: RetrainOption = False,
+    confirm_shrink: ShrinkOption = False,
     output: FormatOption = Format.TEXT,
 ) -> None:
     """Materialise assets through Dagster. Exits 1 when a blocking check fails."""
     from metadata_assets.config.workspace import Workspace
 
-    report = run_with_progress(Workspace.load(), [*(select or ()), *(more or ())])
+    selections = [*(select or ()), *(more or ())]
+    report = run_with_progress(Workspace.load(), selections, retrain=retrain, confirm_shrink=confirm_shrink)
     finish(report, output)
 
 
@@ -57,7 +61,7 @@ def up(
     raise typer.Exit(run_services(Workspace.load(), host, port, note))
 
 
-def run_with_progress(workspace: "Workspace", selections: Sequence[str] = ()) -> "RunReport":
+def run_with_progress(workspace: "Workspace", selections: Sequence[str] = (), **flags: bool) -> "RunReport":
     started = time.monotonic()
 
     def show(asset: str, counts: dict[str, Any]) -> None:
@@ -67,7 +71,7 @@ def run_with_progress(workspace: "Workspace", selections: Sequence[str] = ()) ->
     note("Loading the asset graph")
     from metadata_assets.launch import run_assets
 
-    return run_assets(workspace, selections, show)
+    return run_assets(workspace, selections, show, **flags)
 
 
 def finish(report: "RunReport", output: Format) -> None:

@@ -4,6 +4,7 @@ Scalars stay text. Plain YAML would turn the column names `no`, `on` and `007` i
 number; here the model converts only where it wants one.
 """
 
+import gzip
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -41,11 +42,17 @@ class Document:
 
 def read_document(path: Path) -> Document:
     try:
-        root = yaml.compose(_decode(path), Loader=yaml.SafeLoader)
+        text = _decode(path)
+        # JSON is YAML, except that it may be indented with tabs.
+        root = yaml.compose(
+            text.replace("\t", " ") if text.lstrip().startswith("{") else text, yaml.SafeLoader
+        )
         document = Document(path)
         document.data = None if root is None else _plain(root, (), document)
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
+        if ".json" in path.suffixes:
+            raise InputError(f"{path.name}:{line}: not valid JSON: {error.problem}.") from None
         raise InputError(
             f"{path.name}:{line}: not valid YAML: {error.problem}. "
             "Indent with spaces, and put quotes around a value that holds : # [ or {."
@@ -59,9 +66,9 @@ def read_document(path: Path) -> Document:
 
 def _decode(path: Path) -> str:
     try:
-        content = path.read_bytes()
-    except OSError as error:
-        raise InputError(f"{path}: cannot be read: {error.strerror}.") from None
+        content = gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes()
+    except (OSError, EOFError) as error:
+        raise InputError(f"{path}: cannot be read: {getattr(error, 'strerror', None) or error}.") from None
     try:
         return content.decode("utf-16" if content[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
     except UnicodeDecodeError as error:

@@ -2,19 +2,28 @@
 
 import re
 from collections.abc import Iterator
-from typing import Any, get_args
+from contextlib import suppress
+from typing import Any, TypeVar, get_args
 
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from metadata_assets.config.document import Document, Mistake, Place
-from metadata_assets.config.model import HUB, KINDS, RESERVED_SOURCE_NAMES, Config
+from metadata_assets.config.model import (
+    HUB,
+    KINDS,
+    MEANINGS,
+    RESERVED_SOURCE_NAMES,
+    Config,
+    FileMapping,
+    fields_among,
+)
 from metadata_assets.errors import InputError, did_you_mean
 
+ModelT = TypeVar("ModelT", bound=BaseModel)
 _NAME = re.compile(r"[a-z][a-z0-9_]*")
 _EXAMPLES = {
     "table": "table: crm.contacts",
-    "id": "id: contact_id",
     "fields": "fields: {surname: family_name}",
     "tables": "tables: [{table: crm.contacts, id: contact_id, fields: {surname: family_name}}]",
     "reads": "reads: [crm.contacts.email]",
@@ -24,16 +33,25 @@ _EXAMPLES = {
 
 def validate(document: Document) -> Config:
     data = _with_defaults(document.data)
-    mistakes = list(document.repeated_keys)
-    config = Config()
+    # These read the raw data: a mistake within one section must not hide the ones between sections.
+    between = [*_source_mistakes(data), *_entity_mistakes(data), *_consumer_mistakes(data)]
+    return _validated(Config, data, document, between)
+
+
+def validate_mapping(document: Document) -> FileMapping:
+    data = document.data
+    between = list(_rule_mistakes((), data, [data])) if isinstance(data, dict) else []
+    return _validated(FileMapping, data, document, between)
+
+
+def _validated(model: type[ModelT], data: object, document: Document, mistakes: list[Mistake]) -> ModelT:
+    mistakes += document.repeated_keys
     try:
-        config = Config.model_validate(data)
+        valid = model.model_validate(data)
+        if not mistakes:
+            return valid
     except ValidationError as error:
-        mistakes += _explained(error.errors())
-    # These read the raw data: a mistake above must not hide the ones between sections.
-    mistakes += [*_source_mistakes(data), *_entity_mistakes(data), *_consumer_mistakes(data)]
-    if not mistakes:
-        return config
+        mistakes += _explained(model, error.errors())
     lines = sorted({(m.line or document.line_of(m.place), _dotted(m.place), m.message) for m in mistakes})
     count = f"{len(lines)} mistake{'s' * (len(lines) > 1)}"
     listed = [f"{document.path.name}:{line}: {place}: {message}" for line, place, message in lines]
@@ -56,18 +74,22 @@ def _dotted(place: Place) -> str:
     return parts.lstrip(".") or "top level"
 
 
-def _explained(errors: list[ErrorDetails]) -> Iterator[Mistake]:
+def _explained(model: type[BaseModel], errors: list[ErrorDetails]) -> Iterator[Mistake]:
     for error in errors:
         place, given = error["loc"], error["input"]
         match error["type"]:
             case "extra_forbidden":
-                yield Mistake(place, f"unknown setting. {did_you_mean(str(place[-1]), _keys_at(place[:-1]))}")
+                yield Mistake(
+                    place, f"unknown setting. {did_you_mean(str(place[-1]), _keys_at(model, place[:-1]))}"
+                )
             case "missing":
                 example = _EXAMPLES.get(str(place[-1]), place[-1])
                 yield Mistake(place[:-1], f'"{place[-1]}" is missing. Add it, as in `{example}`.')
             case "literal_error":
                 choices = re.findall(r"'(\w+)'", error["ctx"]["expected"])
                 yield Mistake(place, f'"{given or ""}" is not known. {did_you_mean(str(given), choices)}')
+            case "too_short" if isinstance(given, dict) and len(given) == 1 and place[-1] == "columns":
+                yield Mistake(place, "needs two columns or more, each with the source of its ids.")
             case "too_short" if given:
                 pass  # Its items were refused, and each has its own message.
             case "too_short" | "string_too_short":
@@ -80,8 +102,7 @@ def _explained(errors: list[ErrorDetails]) -> Iterator[Mistake]:
                 yield Mistake(place, f"{error['msg'].replace('Input should', 'should')}.")
 
 
-def _keys_at(place: Place) -> list[str]:
-    section: type[BaseModel] = Config
+def _keys_at(section: type[BaseModel], place: Place) -> list[str]:
     parts = iter(place)
     for part in parts:
         annotation = section.model_fields[str(part)].annotation
@@ -143,10 +164,11 @@ _TYPES_BY_KEY = {
 
 
 def _entity_mistakes(data: object) -> Iterator[Mistake]:
-    sources = list(_section(data, "sources"))
+    sources, entities = list(_section(data, "sources")), list(_section(data, "entities"))
     for name, entity in _entries(data, "entities"):
         yield from _name_mistakes("entities", name)
         seen: list[str] = []
+        place: Place
         for index, table in _items(entity.get("tables")):
             if isinstance(table, dict) and isinstance(reference := table.get("table"), str):
                 place = ("entities", name, "tables", index, "table")
@@ -154,14 +176,43 @@ def _entity_mistakes(data: object) -> Iterator[Mistake]:
                 if reference.casefold() in seen:
                     yield Mistake(place, f'"{reference}" is listed twice. Join the two entries.')
                 seen.append(reference.casefold())
-        try:
-            merge = float(entity.get("merge_threshold", 0.90))
-            review = float(entity.get("review_threshold", 0.75))
-        except (TypeError, ValueError):
-            continue
+            for link_name, link in _entries(table, "links"):
+                if isinstance(target := link.get("entity"), str) and target not in entities:
+                    place = ("entities", name, "tables", index, "links", link_name, "entity")
+                    yield Mistake(place, f'there is no entity "{target}". {did_you_mean(target, entities)}')
+        for index, listed in _items(entity.get("mapping_tables")):
+            if isinstance(listed, dict) and isinstance(reference := listed.get("table"), str):
+                place = ("entities", name, "mapping_tables", index, "table")
+                yield from _reference_mistakes(place, reference, sources)
+        tables = [table for _, table in _items(entity.get("tables")) if isinstance(table, dict)]
+        yield from _rule_mistakes(("entities", name), entity, tables)
+
+
+def _rule_mistakes(place: Place, rules: dict[str, Any], tables: list[dict[str, Any]]) -> Iterator[Mistake]:
+    with suppress(TypeError, ValueError):
+        merge, review = float(rules.get("merge_threshold", 0.90)), float(rules.get("review_threshold", 0.75))
         if review > merge:
             message = f"review_threshold ({review}) is above merge_threshold ({merge}). Lower it."
-            yield Mistake(("entities", name, "review_threshold"), message)
+            yield Mistake((*place, "review_threshold"), message)
+
+    named: list[tuple[Place, str]] = [
+        (("exact_rules", index), field)
+        for index, rule in _items(rules.get("exact_rules"))
+        for _, field in _items(rule)
+        if isinstance(field, str)
+    ]
+    for field, rule in _section(rules, "survivorship").items():
+        named += [] if field == "default" else [(("survivorship", field), field)]
+        if rule == "most_recent" and not any(table.get("updated_at") for table in tables):
+            message = "most_recent needs a column that dates each record. Name one with `updated_at`."
+            yield Mistake((*place, "survivorship", field), message)
+    for where, field in named:
+        if not fields_among([field]):
+            yield Mistake((*place, *where), f'"{field}" is not a meaning. {did_you_mean(field, MEANINGS)}')
+    for table in tables:
+        for link in _section(table, "links"):
+            if not _NAME.fullmatch(link):
+                yield Mistake(place, f'the link "{link}" needs a name of lower-case letters, digits and _.')
 
 
 def _consumer_mistakes(data: object) -> Iterator[Mistake]:

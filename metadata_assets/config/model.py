@@ -1,5 +1,7 @@
 """What `assay.yaml` may say."""
 
+import re
+from collections.abc import Iterable
 from datetime import date
 from typing import Annotated, Literal, get_args
 
@@ -29,8 +31,10 @@ Meaning = Literal[
 KINDS: tuple[str, ...] = get_args(Kind)
 MEANINGS: tuple[str, ...] = get_args(Meaning)
 Share = Annotated[float, Field(ge=0, le=1)]
+Threshold = Annotated[float, Field(gt=0, le=1)]
 Text = Annotated[str, Field(min_length=1)]
 
+REFERENCE_PREFIX, LINK_PREFIX = "reference_", "link_"
 HUB = "hub"
 RESERVED_SOURCE_NAMES = (HUB, "golden", "crosswalk")
 
@@ -54,17 +58,28 @@ class Source(Section):
     description: str | None = None
 
 
-class EntityTable(Section):
-    """One table's records, and what its columns mean."""
+class EntityLink(Section):
+    """A column that holds the id of another entity's record in one source."""
 
-    table: Text
-    id: Text
+    column: Text
+    entity: Text
+    source: Text
+
+
+class Columns(Section):
+    """What the columns of a table or file are for."""
+
+    id: Text | None = None
     source: Text | None = None
-    fields: Annotated[dict[str, Meaning], Field(min_length=1)]
+    updated_at: Text | None = None
+    fields: dict[str, Meaning] = {}
+    references: dict[str, Text] = {}
+    links: dict[str, EntityLink] = {}
+    date_order: Literal["day_first", "month_first"] | None = None
 
     @property
     def hub_names(self) -> dict[str, str]:
-        """Each column's name in the hub: its meaning, numbered when columns share one."""
+        """Each field's name in the hub: its meaning, numbered when columns share one."""
         names: dict[str, str] = {}
         seen: dict[str, int] = {}
         for column, meaning in self.fields.items():
@@ -73,28 +88,82 @@ class EntityTable(Section):
         return names
 
     @property
+    def renames(self) -> dict[str, str]:
+        """The column behind each of the hub's names."""
+        single = {"source": self.source, "source_id": self.id, "updated_at": self.updated_at}
+        return {
+            **{name: column for name, column in single.items() if column},
+            **{name: column for column, name in self.hub_names.items()},
+            **{f"{REFERENCE_PREFIX}{n}": column for n, column in enumerate(self.references, 1)},
+            **{f"{LINK_PREFIX}{name}": link.column for name, link in self.links.items()},
+        }
+
+    @property
     def columns_read(self) -> list[str]:
-        return list(dict.fromkeys([self.id, *([self.source] if self.source else []), *self.fields]))
+        return list(dict.fromkeys(self.renames.values()))
+
+    def setting_of(self, column: str) -> tuple[str, ...]:
+        """Where the settings name this column."""
+        places: dict[str | None, tuple[str, ...]] = {
+            **{link.column: ("links", name) for name, link in self.links.items()},
+            **{name: ("references", name) for name in self.references},
+            **{getattr(self, key): (key,) for key in ("updated_at", "source", "id")},
+        }
+        return places.get(column, ("fields", column))
 
 
-class Entity(Section):
-    """Records to resolve into golden ones. Earlier tables win a tie between values."""
+class EntityTable(Columns):
+    table: Text
+    fields: Annotated[dict[str, Meaning], Field(min_length=1)]
 
-    kind: Kind
-    tables: Annotated[tuple[EntityTable, ...], Field(min_length=1)]
-    merge_threshold: Share = 0.90
-    review_threshold: Share = 0.75
+
+class MappingTable(Section):
+    """A user's own list of records that are the same: the ids of one row, each in its source."""
+
+    table: Text
+    columns: Annotated[dict[str, Text], Field(min_length=2)]
+
+
+class Rules(Section):
+    """How an entity is matched and certified, wherever its records come from."""
+
+    merge_threshold: Threshold = 0.90
+    review_threshold: Threshold = 0.75
+    exact_rules: tuple[Annotated[tuple[Text, ...], Field(min_length=1)], ...] | None = None
+    mapping_tables: tuple[MappingTable, ...] = ()
+    duplicate_free_sources: tuple[str, ...] = ()
+    splink: Text | None = None
+    survivorship: dict[str, Literal["most_frequent", "most_recent", "source_priority"]] = {}
+    source_priority: tuple[str, ...] = ()
+    repeated_ids: Literal["stop", "keep_first", "keep_last", "reject"] = "stop"
     max_nameless_share: Share = 0.5
+    max_shrink_share: Share = 0.5
+    review_hours: Annotated[int, Field(ge=1, le=100_000)] = 48
+    assignees: dict[str, Text] = {}
     owner: str | None = None
     description: str | None = None
 
+
+class Entity(Rules):
+    kind: Kind
+    tables: Annotated[tuple[EntityTable, ...], Field(min_length=1)]
+
     @property
     def fields(self) -> dict[str, str]:
-        """The meaning of each hub column, over all tables."""
-        meanings = {
-            name: table.fields[column] for table in self.tables for column, name in table.hub_names.items()
-        }
-        return dict(sorted(meanings.items(), key=lambda item: (MEANINGS.index(item[1]), item[0])))
+        return fields_among(name for table in self.tables for name in table.hub_names.values())
+
+
+class FileMapping(Rules, Columns):
+    """The mapping file of `assay resolve`."""
+
+    entity: Kind | None = None
+
+
+def fields_among(columns: Iterable[str]) -> dict[str, str]:
+    """Those of the hub's column names that are fields, in a fixed order, each with its meaning."""
+    meanings = {column: re.sub(r"_\d+$", "", column) for column in columns}
+    fields = [(column, meaning) for column, meaning in meanings.items() if meaning in MEANINGS]
+    return dict(sorted(fields, key=lambda item: (MEANINGS.index(item[1]), item[0])))
 
 
 class Consumer(Section):
@@ -115,8 +184,20 @@ class Automation(Section):
     snapshots_from: date | None = None
 
 
+class Targets(Section):
+    """What the scorecard holds each figure to."""
+
+    min_cross_domain_coverage: Share = 0.25
+    min_auto_approval_rate: Share = 0.9
+    min_completeness: Share = 0.6
+    max_duplicate_rate: Share = 0.01
+    max_overdue_reviews: Annotated[int, Field(ge=0)] = 0
+    min_lineage_coverage: Share = 0.95
+
+
 class Config(Section):
     sources: dict[str, Source] = {}
     entities: dict[str, Entity] = {}
     consumers: dict[str, Consumer] = {}
     automation: Automation = Automation()
+    targets: Targets = Targets()

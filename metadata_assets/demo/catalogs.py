@@ -126,6 +126,11 @@ class _Clerk:
         tax_id = self.known(vendor.tax_id, knows_tax_id)
         return {"trading_name": self.typed(name), "vat_number": tax_id, **self.address(vendor.address, 0.85)}
 
+    def point(self, table: str, column: str, target: str) -> None:
+        tables = self.catalogs.tables
+        ids = self.random.choices(tables[target].to_series().to_list(), k=tables[table].height)
+        tables[table] = tables[table].with_columns(pl.Series(column, ids))
+
     def ledger(self, entries: int) -> pl.DataFrame:
         pick, tables = self.random.choice, self.catalogs.tables
         vendors, approvers = (
@@ -170,5 +175,7 @@ def invent_catalogs() -> Catalogs:
         0.6,
         lambda vendor: clerk.vendor(vendor, 0.4),
     )
+    clerk.point("people.departments", "head_employee_no", "people.employees")
+    clerk.point("people.offices", "department_no", "people.departments")
     clerk.catalogs.tables["finance.ledger"] = clerk.ledger(5000)
     return clerk.catalogs

@@ -10,21 +10,26 @@ import gzip
 import io
 import re
 import sys
+import zlib
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
-from typing import BinaryIO, cast
+from typing import BinaryIO, TextIO, cast
 
+import polars as pl
 from charset_normalizer import from_bytes
 
+from metadata_assets.harvest.headers import find_header, without_blanks
 from metadata_assets.harvest.reader import UnreadableSourceError
 
 _SEPARATORS = (",", ";", "\t", "|")
 _SAMPLE_BYTES = 1 << 16
 _SAMPLE_ROWS = 200
+_BATCH_ROWS = 50_000
+_END = "\uffff"
 _BYTE_ORDER_MARKS = {
     codecs.BOM_UTF32_LE: "utf-32",
     codecs.BOM_UTF32_BE: "utf-32",
@@ -49,11 +54,16 @@ def read_header(path: Path) -> list[str]:
     return _layout(path, _encoding(path, whole_file=False)).names
 
 
-def read_rows(path: Path) -> tuple[list[str], Iterator[list[str | None]]]:
-    """The column names, and the rows at that width. An empty cell is `None`."""
+def read_delimited(path: Path) -> pl.DataFrame:
     encoding = _encoding(path, whole_file=True)
-    layout = _layout(path, encoding)
-    return layout.names, _rows(path, encoding, layout)
+    return pl.concat(_batches(path, encoding, _layout(path, encoding)), rechunk=True)
+
+
+@contextmanager
+def open_text(path: Path) -> Iterator[TextIO]:
+    encoding = _encoding(path, whole_file=True)
+    with _open(path) as stream:
+        yield io.TextIOWrapper(stream, encoding)
 
 
 @contextmanager
@@ -61,7 +71,7 @@ def _open(path: Path) -> Iterator[BinaryIO]:
     try:
         with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as stream:
             yield cast(BinaryIO, stream)
-    except (OSError, EOFError) as error:
+    except (OSError, EOFError, zlib.error) as error:
         raise UnreadableSourceError(f"{path} cannot be read: {error}. Export it again.") from None
     except UnicodeError:
         raise UnreadableSourceError(f"{path} mixes text encodings. Save it as UTF-8.") from None
@@ -73,7 +83,7 @@ def _encoding(path: Path, *, whole_file: bool) -> str:
         for mark, encoding in _BYTE_ORDER_MARKS.items():
             if chunk.startswith(mark):
                 return encoding
-        if b"\0" in chunk:
+        if chunk.count(0) > 1 + len(chunk) / 1000:
             even, odd = chunk[::2].count(0), chunk[1::2].count(0)
             if min(even, odd) * 10 < max(even, odd) > len(chunk) / 8:
                 return "utf-16-le" if odd > even else "utf-16-be"
@@ -103,20 +113,15 @@ def _layout(path: Path, encoding: str) -> _Layout:
     if not any(line.strip() for line in lines):
         raise UnreadableSourceError(f"{path} is empty. It needs at least a row of column names.")
     stated = re.fullmatch(r'"?sep=(.)"?\s*', lines[0], re.IGNORECASE | re.DOTALL)
-    tables = {s: list(csv.reader(lines, delimiter=s)) for s in ([stated[1]] if stated else _SEPARATORS)}
+    tables = {
+        s: list(csv.reader(lines, delimiter=s, skipinitialspace=True))
+        for s in ([stated[1]] if stated else _SEPARATORS)
+    }
     separator = max(tables, key=lambda s: _regularity(tables[s]))
-    rows = list(enumerate(tables[separator]))[bool(stated) :]
-    filled = {index: count for index, row in rows if (count := sum(bool(cell.strip()) for cell in row))}
-    if not filled:
+    skipped = int(bool(stated))
+    if not (header := find_header(tables[separator][skipped:])):
         raise UnreadableSourceError(f"{path} has no column names. Put them in its first row.")
-    # A title is a lone cell, or far narrower than the rows below it.
-    usual = Counter(filled.values()).most_common(1)[0][0]
-    least = max(min(2, max(filled.values())), usual / 2)
-    header_row = next(index for index, count in filled.items() if count >= least)
-    header = tables[separator][header_row]
-    while not header[-1].strip():
-        header.pop()
-    return _Layout(separator, header_row, _unique_names(header))
+    return _Layout(separator, skipped + header.row, header.names)
 
 
 def _regularity(rows: list[list[str]]) -> tuple[int, int]:
@@ -125,35 +130,39 @@ def _regularity(rows: list[list[str]]) -> tuple[int, int]:
     return max(((count, width) for width, count in widths.items()), default=(0, 0))
 
 
-def _unique_names(header: list[str]) -> list[str]:
-    names: dict[str, str] = {}
-    for position, cell in enumerate(header, 1):
-        name = base = " ".join(cell.split()) or f"column_{position}"
-        copy = 1
-        while name.casefold() in names:
-            copy += 1
-            name = f"{base}_{copy}"
-        names[name.casefold()] = name
-    return list(names.values())
-
-
-def _rows(path: Path, encoding: str, layout: _Layout) -> Iterator[list[str | None]]:
+def _batches(path: Path, encoding: str, layout: _Layout) -> Iterator[pl.DataFrame]:
     width = len(layout.names)
+    schema = dict.fromkeys(layout.names, pl.String)
     with _open(path) as stream:
         text = io.TextIOWrapper(stream, encoding, newline="")
-        reader = csv.reader(text, delimiter=layout.separator, strict=True)
-        line = 1
-        try:
-            for index, row in enumerate(reader):
-                if index > layout.header_row and any(cell.strip() for cell in row):
+        # A closing line that no file has: only an unclosed quote can take it into a value.
+        reader = csv.reader(chain(text, [_END]), delimiter=layout.separator, skipinitialspace=True)
+        rows: list[list[str]] = []
+        line = 0
+        for index, row in enumerate(reader):
+            if reader.line_num > line + 1 and (len(row) != width or row[-1].endswith(_END)):
+                _require_closed_quotes(row, path, line + 1, layout)
+            if index > layout.header_row and row != [_END]:
+                if len(row) != width:
                     if any(cell.strip() for cell in row[width:]):
                         raise UnreadableSourceError(
-                            f"{path}:{line}: {len(row)} cells under {width} column names. "
+                            f"{path}:{line + 1}: {len(row)} cells under {width} column names. "
                             f"Put quotes around a value that holds {layout.separator!r}, or name the column."
                         )
-                    yield [cell or None for cell in row[:width]] + [None] * (width - len(row))
-                line = reader.line_num + 1
-        except csv.Error as error:
-            raise UnreadableSourceError(
-                f'{path}:{line}: {error}. Close the quote, and write a quote inside a value as "".'
-            ) from None
+                    row = [*row, *[""] * width][:width]
+                rows.append(row)
+            if len(rows) == _BATCH_ROWS:
+                yield without_blanks(pl.DataFrame(rows, schema, orient="row"))
+                rows = []
+            line = reader.line_num
+        yield without_blanks(pl.DataFrame(rows, schema, orient="row"))
+
+
+def _require_closed_quotes(row: list[str], path: Path, line: int, layout: _Layout) -> None:
+    """A value of several lines is fine, unless it runs to the file's end or holds what look like rows."""
+    inner_lines = [part for cell in row for part in cell.splitlines()[1:]]
+    if row[-1].endswith(_END) or any(layout.separator in part for part in inner_lines):
+        raise UnreadableSourceError(
+            f"{path}:{line}: a quote opens here and takes in the rows below. "
+            'Close the quote, and write a quote inside a value as "".'
+        )

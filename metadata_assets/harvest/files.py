@@ -1,9 +1,8 @@
-"""Parquet, Delta and CSV: one file, or a folder of them."""
+"""Parquet, Delta, CSV, Excel and JSON Lines: one file, or a folder of them."""
 
 import hashlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from itertools import islice
 from pathlib import Path
 
 import pyarrow as pa
@@ -15,12 +14,12 @@ from deltalake.exceptions import DeltaError
 from metadata_assets.catalog.facts import Column, Dataset, Node
 from metadata_assets.harvest import delimited
 from metadata_assets.harvest.reader import TableReader, UnreadableSourceError, file_stamp
+from metadata_assets.harvest.sheets import file_format, file_stem, read_sheets
 from metadata_assets.store import duck
 from metadata_assets.store.delta_paths import require_plain_path
 from metadata_assets.store.hashing import hash_value
 
-_FORMATS = {".csv": "csv", ".tsv": "csv", ".parquet": "parquet", ".pq": "parquet"}
-_BATCH_ROWS = 50_000
+_TEXT_FORMATS = ("csv", "excel", "jsonl")
 
 
 class FilesReader(TableReader):
@@ -31,18 +30,29 @@ class FilesReader(TableReader):
         found: dict[str, Path] = {}
         for path in _tables(self._path):
             parts = path.relative_to(self._path).parent.parts if path != self._path else ()
-            name = ".".join([*parts, path.name if path.is_dir() else _plain(path).stem])
+            name = ".".join([*parts, path.name if path.is_dir() else file_stem(path)])
             if other := found.get(name):
                 raise UnreadableSourceError(f'{other} and {path} would both be "{name}". Rename or move one.')
             found[name] = path
         if not found:
             raise UnreadableSourceError(
-                f"{self._path} holds no CSV, TSV, Parquet or Delta table. If it is a database, set `type`."
+                f"{self._path} holds no CSV, Excel, JSON Lines, Parquet or Delta. For a database, set `type`."
             )
-        return {Node("file", str(path)): self._describe(name, path) for name, path in found.items()}
+        return dict(table for name, path in found.items() for table in self._tables_in(name, path))
 
-    def _describe(self, name: str, path: Path) -> Dataset:
-        kind, description = _format(path) or "csv", None
+    def _tables_in(self, name: str, path: Path) -> Iterator[tuple[Node, Dataset]]:
+        if (kind := _format(path) or "csv") not in ("excel", "jsonl"):
+            yield Node("file", str(path)), self._describe(name, path, kind)
+            return
+        for index, (sheet, rows) in enumerate(read_sheets(path).items()):
+            # The first sheet goes by the file's name, so that adding another renames nothing.
+            suffix = f".{sheet}" if index else ""
+            columns = tuple(Column(column, "VARCHAR") for column in rows.columns)
+            label, location = f"{self._source}.{name}{suffix}", (str(path.relative_to(self._path)), sheet)
+            yield Node("file", f"{path}{suffix}"), Dataset(label, kind, columns, location=location)
+
+    def _describe(self, name: str, path: Path, kind: str) -> Dataset:
+        description = None
         if kind == "csv":
             columns = [Column(column, "VARCHAR") for column in delimited.read_header(path)]
         else:
@@ -70,15 +80,20 @@ class FilesReader(TableReader):
         return hash_value(digests)
 
     def land(self, table: Dataset, destination: Path) -> None:
-        path = self._path.joinpath(*table.location)
-        with _reading(path):
-            rows = _text_batches(path) if table.kind == "csv" else _arrow_rows(path)
-            with pq.ParquetWriter(destination, rows.schema) as writer:
-                for batch in rows:
-                    writer.write_batch(batch)
+        path = self._path / table.location[0]
+        if table.kind in _TEXT_FORMATS:
+            sheets, sheet = read_sheets(path), table.location[1] if len(table.location) > 1 else ""
+            if sheet not in sheets:
+                raise UnreadableSourceError(f'{path} no longer has the sheet "{sheet}". Harvest it again.')
+            with destination.open("wb") as stream:
+                sheets[sheet].write_parquet(stream)
+            return
+        with _reading(path), pq.ParquetWriter(destination, (rows := _arrow_rows(path)).schema) as writer:
+            for batch in rows:
+                writer.write_batch(batch)
 
     def _files(self, table: Dataset) -> list[Path]:
-        path = self._path.joinpath(*table.location)
+        path = self._path / table.location[0]
         if not path.is_dir():
             return [path]
         # A Delta table's log decides its content.
@@ -86,13 +101,9 @@ class FilesReader(TableReader):
         return sorted(file for file in path.glob(pattern) if file.is_file())
 
 
-def _plain(path: Path) -> Path:
-    return path.with_suffix("") if path.suffix.lower() == ".gz" else path
-
-
 def _format(path: Path) -> str | None:
     if not path.is_dir():
-        return _FORMATS.get(_plain(path).suffix.lower())
+        return file_format(path)
     if (path / "_delta_log").is_dir():
         return "delta"
     # Spark and Hive write one table as a folder of parts or of `column=value` partitions.
@@ -136,17 +147,6 @@ def _parquet_dataset(path: Path) -> ds.Dataset:
 def _comment(field: pa.Field) -> str | None:
     comment: bytes | None = (field.metadata or {}).get(b"comment")
     return comment.decode() if comment else None
-
-
-def _text_batches(path: Path) -> pa.RecordBatchReader:
-    names, rows = delimited.read_rows(path)
-    schema = pa.schema([(name, pa.string()) for name in names])
-
-    def batches() -> Iterator[pa.RecordBatch]:
-        while batch := list(islice(rows, _BATCH_ROWS)):
-            yield pa.record_batch(list(zip(*batch, strict=True)), schema=schema)
-
-    return pa.RecordBatchReader.from_batches(schema, batches())
 
 
 @contextmanager

@@ -2,20 +2,23 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from metadata_assets.catalog.facts import Dataset, Node
 from metadata_assets.catalog.graph import Graph
 from metadata_assets.catalog.names import matching_tables
+from metadata_assets.config.model import EntityTable
 from metadata_assets.config.workspace import Workspace
-from metadata_assets.errors import InputError
+from metadata_assets.errors import InputError, did_you_mean
 from metadata_assets.harvest.dbt import DbtFacts
 from metadata_assets.harvest.dbt_artifacts import read_artifacts
 from metadata_assets.harvest.dbt_process import DbtFolder
 from metadata_assets.harvest.reader import file_stamp
-from metadata_assets.harvest.sources import database_name, existing_path, source_type
+from metadata_assets.harvest.sources import about_source, database_name, existing_path, source_type
 from metadata_assets.hub.tables import SourceTable
+from metadata_assets.lineage.dbt import parse_project
 from metadata_assets.store.database import Store
 from metadata_assets.store.files import replacing
 
@@ -102,6 +105,21 @@ class DbtSource:
         holder = self.holder(node["database"], node["source_name"])
         return self._table(holder, node["schema"], node["identifier"]) if holder else None
 
+    def model_table(self, name: str) -> tuple[SourceTable, str] | None:
+        """The warehouse table of the model, seed or snapshot so named, and its unique id."""
+        project = (
+            parse_project(self.manifest(), None) if self.is_runnable else read_artifacts(self._artifacts())
+        )
+        stored = {
+            node.unique_id.split(".", 2)[2].casefold(): node
+            for node in project.nodes.values()
+            if node.resource_type != "source" and node.materialized != "ephemeral"
+        }
+        if (node := stored.get(name.casefold())) is None:
+            raise InputError(f'it has no model "{name}". {did_you_mean(name, stored)}')
+        holder = self.holder(node.database, None)
+        return (self._table(holder, node.schema, node.identifier), node.unique_id) if holder else None
+
     def _table(self, holder: str, schema: str | None, identifier: str) -> SourceTable:
         has_schemas = source_type(self._workspace, holder) not in ("files", "sqlite")
         return SourceTable.parse(
@@ -127,3 +145,31 @@ class DbtSource:
                 name = ".".join(filter(None, (node.database, node.schema, node.identifier)))
                 unbuilt[unique_id] = Node(next(iter(harvests[holder])).namespace, name)
         return DbtFacts(self.name, project, f"dbt://{self.name}", known, unbuilt)
+
+
+def with_models_as_tables(
+    workspace: Workspace, store: Store
+) -> tuple[Workspace, dict[SourceTable, tuple[str, str]]]:
+    """Points each entity table that names a dbt model at the warehouse table that holds its rows.
+
+    Also returns, for those tables, the dbt source and the model's unique id.
+    """
+    built_by: dict[SourceTable, tuple[str, str]] = {}
+
+    def held(mapping: EntityTable) -> EntityTable:
+        source, _, name = mapping.table.partition(".")
+        if source_type(workspace, source) != "dbt":
+            return mapping
+        with about_source(workspace, source):
+            if not (found := DbtSource(workspace, store, source).model_table(name)):
+                raise InputError(
+                    "dbt holds no rows. Add its database as a source, and name it under `warehouse`."
+                )
+        built_by[found[0]] = (source, found[1])
+        return mapping.model_copy(update={"table": str(found[0])})
+
+    entities = {
+        name: entity.model_copy(update={"tables": tuple(map(held, entity.tables))})
+        for name, entity in workspace.config.entities.items()
+    }
+    return replace(workspace, config=workspace.config.model_copy(update={"entities": entities})), built_by

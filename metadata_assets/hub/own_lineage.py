@@ -9,7 +9,7 @@ import polars as pl
 from metadata_assets.catalog.facts import NAMED, REFERENCE, Column, Consumer, Dataset, Derivation, Link, Node
 from metadata_assets.catalog.graph import SETTINGS_WITNESS, SQL_WITNESS, Graph
 from metadata_assets.catalog.history import Witness
-from metadata_assets.config.model import HUB
+from metadata_assets.config.model import HUB, LINK_PREFIX
 from metadata_assets.config.workspace import Workspace
 from metadata_assets.errors import InputError
 from metadata_assets.harvest.dbt import DbtFacts
@@ -18,9 +18,9 @@ from metadata_assets.harvest.emitter import JOB_NAMESPACE, Emitter
 from metadata_assets.harvest.openlineage import job_witness
 from metadata_assets.hub import warehouse
 from metadata_assets.hub.project import PUBLISHED_SOURCES, HubProject
-from metadata_assets.hub.source_views import hub_node, source_views
+from metadata_assets.hub.source_views import hub_node, published_node, source_views
 from metadata_assets.hub.tracing import declared_consumers
-from metadata_assets.mastering.publication import Publication, table_path
+from metadata_assets.mastering.publication import Publication
 from metadata_assets.mastering.survivorship import name_fields
 from metadata_assets.store import duck
 from metadata_assets.store.database import Store
@@ -30,6 +30,7 @@ _NOTES = {
     "display_name": "The name to show.",
     "record_count": "How many source records it stands for.",
     "source_count": "How many sources know it.",
+    "source_keys": "Those records, as source:source_id.",
     "confidence": "The score of its most weakly linked record. Empty for a single record.",
     "flags": "Any of SINGLE_SOURCE, EMAIL_SUSPECT and DUPLICATE_SUSPECT.",
     "value_sources": "For each field, the record whose value won, as JSON.",
@@ -38,10 +39,6 @@ _NOTES = {
     "source": "Where the record comes from.",
     "source_id": "Its id there.",
 }
-
-
-def published_node(workspace: Workspace, table: str, entity: str) -> Node:
-    return Node("file", str(table_path(workspace.home, table, entity)))
 
 
 def published_columns(rows: pl.DataFrame) -> tuple[Column, ...]:
@@ -63,7 +60,7 @@ def publication_facts(
         "crosswalk": f"One row is a source record, with the mdm_id of its {name}.",
     }
     return {
-        published_node(workspace, table, name): (
+        published_node(workspace.home, table, name): (
             Dataset(
                 f"{table}.{name}",
                 "delta",
@@ -83,17 +80,19 @@ def _published_links(workspace: Workspace, entity: str, table: str) -> Iterator[
         if view.entity != entity:
             continue
         node = hub_node(workspace.home, view.name)
-        for key in ("source", "source_id"):
-            yield Link(node, key, None, REFERENCE, NAMED)
+        yield from (Link(node, name, None, REFERENCE, NAMED) for name in ("source", *view.mapping.renames))
+        for name in view.mapping.links if table == "golden" else ():
+            yield Link(node, LINK_PREFIX + name, f"{name}_mdm_id", "DIRECT", "TRANSFORMATION")
+        for key in ("source", "source_id") if view.mapping.id else ("source",):
             if table == "crosswalk":
                 yield Link(node, key, key, "DIRECT", "IDENTITY")
             else:
+                yield Link(node, key, "source_keys", "DIRECT", "AGGREGATION")
                 yield Link(node, key, "value_sources", "DIRECT", "AGGREGATION")
                 yield Link(
                     node, key, "source_count" if key == "source" else "record_count", "DIRECT", "AGGREGATION"
                 )
         for field in view.mapping.hub_names.values():
-            yield Link(node, field, None, REFERENCE, NAMED)
             # Every field has a say in which records belong together.
             yield Link(node, field, "mdm_id", "INDIRECT", "CONDITIONAL")
             if table == "golden":
@@ -122,7 +121,7 @@ def report_models(
         for name, source in hub.manifest["sources"].items():
             names = (source["source_name"], source["name"])
             if name in known and names[0] in PUBLISHED_SOURCES:
-                known[name] = (published_node(workspace, *names), known[name][1])
+                known[name] = (published_node(workspace.home, *names), known[name][1])
             elif names in hub.tables:
                 with suppress(InputError):
                     known[name] = hub.tables[names].find(connection)

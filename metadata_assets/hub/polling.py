@@ -13,6 +13,7 @@ from filelock import Timeout
 from metadata_assets.config.workspace import Workspace
 from metadata_assets.errors import InputError
 from metadata_assets.harvest.sources import about_source, source_type, table_reader
+from metadata_assets.hub.dbt_sources import with_models_as_tables
 from metadata_assets.hub.harvesting import harvest_source, last_harvest, schema_fingerprint
 from metadata_assets.hub.tables import SourceTable
 from metadata_assets.hub.tracing import trace_source
@@ -79,6 +80,7 @@ def _unreadable(memory: dict[str, Any], error: InputError) -> Poll:
 def catch_up(workspace: Workspace, store: Store) -> list[str]:
     """Harvests and traces the sources that changed, without Dagster. Returns why any was unreadable."""
     problems = []
+    workspace, _ = with_models_as_tables(workspace, store)
     # Databases first: a break is judged by the dbt lineage of before, and dbt's tables are looked up in them.
     for source in sorted(workspace.config.sources, key=lambda name: source_type(workspace, name) == "dbt"):
         try:

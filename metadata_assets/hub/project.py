@@ -16,7 +16,13 @@ from metadata_assets.config.model import HUB
 from metadata_assets.config.workspace import Workspace
 from metadata_assets.errors import InputError
 from metadata_assets.harvest.dbt_process import DbtFolder, project_files
-from metadata_assets.hub.source_views import SourceView, past_jinja, source_views, warehouse_path
+from metadata_assets.hub.source_views import (
+    SourceView,
+    mapping_tables,
+    past_jinja,
+    source_views,
+    warehouse_path,
+)
 from metadata_assets.hub.starter import starter_project
 from metadata_assets.hub.tables import SourceTable
 from metadata_assets.store.database import Store
@@ -44,6 +50,9 @@ def hub_project(workspace: Workspace, store: Store) -> HubProject | None:
     files = project_files(own if (own / "dbt_project.yml").is_file() else starter_project())
     views = source_views(workspace)
     tables = {(view.table.source, view.table.slug): view.table for view in views}
+    for _, _, listed in mapping_tables(workspace):
+        listing = SourceTable.parse(listed.table)
+        tables[listing.source, listing.slug] = listing
     for name, content in files.items():
         text = "" if name.endswith(".csv") else _COMMENT.sub("", content.decode(errors="replace"))
         for source, _, table in _SOURCE_CALL.findall(text):
@@ -110,12 +119,13 @@ def _view_properties(workspace: Workspace, view: SourceView) -> dict[str, object
     mapping = view.mapping
     # Only a warning: matching sets such a record aside with a reason.
     has_id = {"not_null": {"name": f"{view.name}_has_ids", "config": {"severity": "warn"}}}
-    columns = [
+    columns: list[dict[str, Any]] = [
         {"name": "source", "description": "Where the record comes from."},
-        {"name": "source_id", "description": past_jinja(f"From {mapping.id}."), "data_tests": [has_id]},
         *(
             {"name": name, "description": past_jinja(f"From {column}.")}
-            for column, name in mapping.hub_names.items()
+            | ({"data_tests": [has_id]} if name == "source_id" else {})
+            for name, column in mapping.renames.items()
+            if name != "source"
         ),
     ]
     owner = workspace.config.entities[view.entity].owner

@@ -7,11 +7,13 @@ from pathlib import Path
 
 from metadata_assets.catalog.facts import Dataset, Node
 from metadata_assets.catalog.names import find_column
-from metadata_assets.config.model import HUB, EntityTable
+from metadata_assets.config.document import Place
+from metadata_assets.config.model import HUB, EntityTable, MappingTable
 from metadata_assets.config.workspace import Workspace
 from metadata_assets.errors import InputError
 from metadata_assets.harvest.duckdb_file import duckdb_naming
 from metadata_assets.hub.tables import SourceTable
+from metadata_assets.store.delta_paths import table_path
 from metadata_assets.store.duck import literal, quoted
 
 
@@ -21,6 +23,10 @@ def warehouse_path(home: Path) -> Path:
 
 def hub_node(home: Path, model: str, schema: str = "main") -> Node:
     return duckdb_naming(warehouse_path(home)).node(schema, model)
+
+
+def published_node(home: Path, table: str, entity: str) -> Node:
+    return Node("file", str(table_path(home, table, entity)))
 
 
 def past_jinja(text: str) -> str:
@@ -49,11 +55,9 @@ class SourceView:
             return f"cast(domain.{past_jinja(quoted(column))} as varchar)"
 
         mapping = self.mapping
-        columns = [
-            f"{text(mapping.source) if mapping.source else past_jinja(literal(str(self.table)))} as source",
-            f"{text(mapping.id)} as source_id",
-            *(f"{text(column)} as {quoted(name)}" for column, name in mapping.hub_names.items()),
-        ]
+        columns = [f"{text(column)} as {quoted(name)}" for name, column in mapping.renames.items()]
+        if not mapping.source:
+            columns.insert(0, f"{past_jinja(literal(str(self.table)))} as source")
         return (
             "{{ config(materialized='view') }}\n\nselect\n    "
             + ",\n    ".join(columns)
@@ -74,8 +78,18 @@ def source_views(workspace: Workspace) -> list[SourceView]:
     ]
 
 
+def mapping_tables(workspace: Workspace) -> list[tuple[str, int, MappingTable]]:
+    entities = workspace.config.entities.items()
+    return [
+        (name, index, listed)
+        for name, entity in entities
+        for index, listed in enumerate(entity.mapping_tables)
+    ]
+
+
 def require_mapped_columns(workspace: Workspace, table: SourceTable, dataset: Dataset) -> None:
     mistakes = []
+    place: Place
     for view in source_views(workspace):
         if view.table != table or view.is_replaced:
             continue
@@ -83,8 +97,14 @@ def require_mapped_columns(workspace: Workspace, table: SourceTable, dataset: Da
             try:
                 find_column(dataset, column)
             except InputError as error:
-                setting = {view.mapping.id: ("id",), view.mapping.source: ("source",)}.get(column)
-                place = ("entities", view.entity, "tables", view.index, *(setting or ("fields", column)))
+                place = ("entities", view.entity, "tables", view.index, *view.mapping.setting_of(column))
+                mistakes.append(f"{workspace.document.where(*place)}: {error}")
+    for entity, index, listed in mapping_tables(workspace):
+        for column in listed.columns if SourceTable.parse(listed.table) == table else ():
+            try:
+                find_column(dataset, column)
+            except InputError as error:
+                place = ("entities", entity, "mapping_tables", index, "columns", column)
                 mistakes.append(f"{workspace.document.where(*place)}: {error}")
     if mistakes:
         raise InputError("\n".join(mistakes))
@@ -95,4 +115,7 @@ def where_named(workspace: Workspace, table: SourceTable) -> str:
     for view in source_views(workspace):
         if view.table == table:
             return workspace.document.where("entities", view.entity, "tables", view.index, "table")
+    for entity, index, listed in mapping_tables(workspace):
+        if SourceTable.parse(listed.table) == table:
+            return workspace.document.where("entities", entity, "mapping_tables", index, "table")
     return f"a dbt source of {table.source}"

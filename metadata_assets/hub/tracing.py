@@ -25,7 +25,8 @@ from metadata_assets.errors import InputError
 from metadata_assets.harvest.sources import about_source, source_type, table_reader
 from metadata_assets.harvest.views import trace_views
 from metadata_assets.hub.dbt_sources import DbtSource
-from metadata_assets.hub.source_views import hub_node, source_views
+from metadata_assets.hub.source_views import hub_node, mapping_tables, published_node, source_views
+from metadata_assets.hub.tables import SourceTable
 from metadata_assets.store.database import Store
 
 
@@ -95,14 +96,20 @@ def _mapped_columns(
     workspace: Workspace, source: str, datasets: Mapping[Node, Dataset]
 ) -> dict[Node, Derivation]:
     """An entity's columns are in use from the first harvest on, before dbt has built its views."""
-    return {
-        hub_node(workspace.home, view.name): Derivation(
-            frozenset(
-                Link(node, column, None, REFERENCE, NAMED)
-                for node in matching_tables(datasets, str(view.table))
-                for column in view.mapping.columns_read
-            )
-        )
+    uses = [
+        (hub_node(workspace.home, view.name), view.table, view.mapping.columns_read)
         for view in source_views(workspace)
-        if view.table.source == source and not view.is_replaced
-    }
+        if not view.is_replaced
+    ] + [
+        (
+            published_node(workspace.home, "crosswalk", entity),
+            SourceTable.parse(listed.table),
+            list(listed.columns),
+        )
+        for entity, _, listed in mapping_tables(workspace)
+    ]
+    links: dict[Node, set[Link]] = defaultdict(set)
+    for reader, table, columns in uses:
+        for node in matching_tables(datasets, str(table)) if table.source == source else ():
+            links[reader] |= {Link(node, column, None, REFERENCE, NAMED) for column in columns}
+    return {reader: Derivation(frozenset(found)) for reader, found in links.items()}

@@ -6,12 +6,13 @@ import duckdb
 import polars as pl
 
 from metadata_assets.catalog.facts import Column
-from metadata_assets.config.model import HUB
+from metadata_assets.config.model import HUB, MappingTable
 from metadata_assets.config.workspace import Workspace
 from metadata_assets.errors import InputError
 from metadata_assets.hub.project import PUBLISHED_SOURCES, schema_of
 from metadata_assets.hub.source_views import source_views, warehouse_path
 from metadata_assets.hub.tables import SourceTable
+from metadata_assets.mastering.intake import InputTable
 from metadata_assets.mastering.publication import latest_publication
 from metadata_assets.store import duck
 from metadata_assets.store.database import Store
@@ -62,22 +63,34 @@ def describe(
     return described
 
 
-def read_entity(workspace: Workspace, store: Store, entity: str) -> dict[str, pl.DataFrame]:
+def read_entity(workspace: Workspace, store: Store, entity: str) -> list[InputTable]:
     """The rows of each of the entity's source views, as text."""
-    wanted = ["source", "source_id", *workspace.config.entities[entity].fields]
-    tables = {}
+    tables = []
     with store.lock(HUB), _connect(store) as connection:
         for view in source_views(workspace):
             if view.entity != entity:
                 continue
             try:
                 rows = connection.sql(f"from {duck.quoted(view.name)}")
+                wanted = dict.fromkeys(["source", "source_id", *view.mapping.renames])
                 present = [name for name in wanted if name in map(str.lower, rows.columns)]
-                if "source_id" not in present:
-                    raise InputError(f"The dbt model {view.name} has no source_id column. Add one.")
-                casts = [f"{duck.quoted(name)}::varchar as {duck.quoted(name)}" for name in present]
-                tables[str(view.table)] = rows.select(", ".join(casts)).pl()
+                if absent := [name for name in view.mapping.renames if name not in (*present, "source")]:
+                    raise InputError(f"The dbt model {view.name} lacks {', '.join(absent)}. Add it there.")
+                tables.append(InputTable(str(view.table), _as_text(rows, present), view.mapping))
             except duckdb.Error as error:
                 reason = str(error).splitlines()[0]
                 raise InputError(f"hub/{view.name} cannot be read. Build it first. ({reason})") from None
     return tables
+
+
+def read_mapping_table(store: Store, listed: MappingTable) -> pl.DataFrame:
+    table = SourceTable.parse(listed.table)
+    if not (path := table.copy_path(store.home)).exists():
+        raise InputError(f"The hub has no copy of {table} yet. Run its asset first, or run everything.")
+    with duck.connect() as connection:
+        return _as_text(connection.sql(f"from {duck.parquet(path)}"), listed.columns)
+
+
+def _as_text(rows: duckdb.DuckDBPyRelation, columns: Iterable[str]) -> pl.DataFrame:
+    casts = [f"{duck.quoted(name)}::varchar as {duck.quoted(name)}" for name in columns]
+    return pl.DataFrame(rows.select(", ".join(casts)).pl())

@@ -1,4 +1,4 @@
-"""From an entity's records to clusters, and from clusters to golden records that await certification."""
+"""From clusters to golden records that await certification. Nothing here is lasting until published."""
 
 import uuid
 from collections.abc import Mapping
@@ -6,74 +6,152 @@ from collections.abc import Mapping
 import polars as pl
 import sqlalchemy as sa
 
-from metadata_assets.config.model import Entity
-from metadata_assets.mastering import register
-from metadata_assets.mastering.identity import assign_ids
-from metadata_assets.mastering.matching import MatchSettings, match_records
+from metadata_assets.config.model import LINK_PREFIX, fields_among
+from metadata_assets.mastering import register, survivorship
+from metadata_assets.mastering.decisions import Decision, all_decisions, standing
+from metadata_assets.mastering.entities import Plan, certified_entities, saved_records
 from metadata_assets.mastering.stages import Candidates, Matched
-from metadata_assets.mastering.survivorship import golden_records
+from metadata_assets.store.database import Store
 
-NO_ID = "it has no id"
-REPEATED_ID = "another record has the same id"
 NO_NAME = "no record of its cluster has a name"
+SAME_EMAIL = "DUPLICATE_SUSPECT: two golden records have one e-mail address"
+# An address that more golden records share is a mailbox of a group, and says nothing about any pair.
+_MOST_SHARING_AN_EMAIL = 4
 
 
-def match_tables(entity: Entity, tables: Mapping[str, pl.DataFrame]) -> Matched:
-    """Each table has `source`, `source_id` and some of the entity's fields, all as text."""
-    empty = pl.DataFrame(schema=dict.fromkeys(["source", "source_id", *entity.fields], pl.String))
-    labelled = [
-        table.with_columns(table=pl.lit(name), priority=pl.lit(priority))
-        for priority, (name, table) in enumerate(tables.items())
-    ]
-    records = (
-        pl.concat([empty, *labelled], how="diagonal")
-        .with_columns(pl.col("source").fill_null(pl.col("table")))
-        .with_columns(pl.col("source_id").str.strip_chars().replace("", None))
-        .with_columns(record_key=pl.concat_str("source", "source_id", separator=":"))
-        .with_columns(
-            rejected_because=pl.when(pl.col("source_id").is_null())
-            .then(pl.lit(NO_ID))
-            .when(pl.col("record_key").is_duplicated())
-            .then(pl.lit(REPEATED_ID))
+def propose(store: Store, plan: Plan, matched: Matched, *, is_shrink_confirmed: bool = False) -> Candidates:
+    records = matched.records
+    fields = fields_among(records.columns)
+    links = [name for name in plan.links if LINK_PREFIX + name in records.columns]
+    members = records.filter(pl.col("cluster_key").is_not_null()).filter(
+        pl.col("record_key").is_first_distinct()
+    )
+    golden = survivorship.surviving_values(
+        members.with_columns(priority=_priority(plan, records)),
+        [*fields, *(LINK_PREFIX + name for name in links)],
+        plan.rules.survivorship,
+    ).filter(survivorship.display_name(fields).is_not_null())
+
+    with store.read() as connection:
+        certified = certified_entities(connection).get(plan.name)
+        named = members.select("record_key", "cluster_key").join(golden, on="cluster_key", how="semi")
+        changes = register.propose_ids(connection, plan.name, named)
+        ids = changes.ids.drop("is_new")
+        golden = _overridden(connection, plan.name, golden.join(ids, on="cluster_key"), changes.redirects)
+    records = records.join(ids, on="cluster_key", how="left", maintain_order="left")
+    is_nameless = pl.col("mdm_id").is_null() & pl.col("rejected_because").is_null()
+    records = records.with_columns(
+        rejected_because=pl.when(is_nameless).then(pl.lit(NO_NAME)).otherwise("rejected_because")
+    )
+    for name in links:
+        golden = _linked(
+            golden,
+            name,
+            records.lazy() if plan.links[name] == plan.name else saved_records(store, plan.links[name]),
         )
-    )
-    usable = records.filter(pl.col("rejected_because").is_null())
-    settings = MatchSettings(entity.kind, entity.fields, entity.merge_threshold, entity.review_threshold)
-    result = match_records(usable.select("record_key", "source", *entity.fields), settings)
-    return Matched(
-        rows_read={name: table.height for name, table in tables.items()},
-        records=records.join(result.clusters, on="record_key", how="left"),
-        pairs=result.pairs,
-        reviews=result.reviews,
-        warnings=result.warnings,
-    )
 
-
-def propose(connection: sa.Connection, name: str, entity: Entity, matched: Matched) -> Candidates:
-    """Writes nothing: the ids become lasting only when the candidates are published."""
-    members = matched.records.filter(pl.col("rejected_because").is_null())
-    golden = golden_records(members, entity.fields).filter(pl.col("display_name").is_not_null())
-    named = members.join(golden, on="cluster_key", how="semi")
-    assignment = assign_ids(
-        dict(zip(named["record_key"], named["cluster_key"], strict=True)),
-        register.past_ids(connection, name),
-        register.known_identities(connection, name),
-        lambda: str(uuid.uuid4()),
-    )
-    ids = pl.DataFrame(
-        list(assignment.ids.items()), schema={"cluster_key": pl.String, "mdm_id": pl.String}, orient="row"
-    )
-    placed = matched.records.join(ids, on="cluster_key", how="left").sort(
-        "source", "source_id", *entity.fields
-    )
-    rejected = placed.filter(pl.col("mdm_id").is_null())
-    reason = pl.col("rejected_because").fill_null(NO_NAME).alias("reason")
     return Candidates(
+        version=uuid.uuid4().hex,
+        based_on=certified.version if certified else None,
         rows_read=matched.rows_read,
-        golden=ids.join(golden, on="cluster_key").drop("cluster_key").sort("mdm_id"),
-        crosswalk=placed.select("source", "source_id", "mdm_id"),
-        quarantine=rejected.select("source", "source_id", reason, *entity.fields),
+        source_sizes=matched.source_sizes,
+        is_shrink_confirmed=is_shrink_confirmed,
+        records=records,
+        golden=golden.select(
+            "mdm_id",
+            survivorship.display_name(fields).alias("display_name"),
+            *fields,
+            *(f"{name}_mdm_id" for name in links),
+            "record_count",
+            "source_count",
+            "source_keys",
+            "confidence",
+            flags=survivorship.flags(fields),
+            value_sources=pl.struct(pl.col(f"{f}.source").alias(f) for f in fields).struct.json_encode(),
+        ),
         pairs=matched.pairs,
-        reviews=matched.reviews.sort("left_key", "right_key"),
-        redirects=assignment.redirects,
+        doubts=_doubts(plan, matched, records, golden),
+        id_changes={"ids": changes.ids, "begun": changes.begun, "ended": changes.ended},
+        redirects=changes.redirects,
+        model=matched.model,
+        decisions_version=matched.decisions_version,
     )
+
+
+def _priority(plan: Plan, records: pl.DataFrame) -> pl.Expr:
+    """Those in `source_priority`, then by their table's place in assay.yaml; files by name, in any call."""
+    found = records.select("table", "source").unique(maintain_order=True).rows()
+    tables = [] if plan.is_from_files else [table for table, _ in found]
+    others = sorted(found, key=lambda row: (tables.index(row[0]) if tables else 0, row[1]))
+    order = dict.fromkeys([*plan.rules.source_priority, *(source for _, source in others)])
+    return pl.col("source").replace_strict(list(order), list(range(len(order))), return_dtype=pl.Int32)
+
+
+def _overridden(
+    connection: sa.Connection, entity: str, golden: pl.DataFrame, redirects: Mapping[str, str | None]
+) -> pl.DataFrame:
+    """An override follows its id through a merge, where the latest one wins."""
+    overrides = standing(all_decisions(connection, entity), "override")
+    retired = {**register.retired_ids(connection, entity), **redirects} if overrides else {}
+    by_field: dict[str, dict[str, Decision]] = {}
+    for override in overrides:
+        mdm_id = register.survivor(override.details["mdm_id"], retired)
+        by_field.setdefault(override.details["field"], {})[mdm_id] = override
+    for field, chosen in by_field.items():
+        if field in golden.columns:
+            values = {mdm_id: override.details["value"] for mdm_id, override in chosen.items()}
+            sources = {mdm_id: f"override:{override.label}" for mdm_id, override in chosen.items()}
+            golden = golden.with_columns(
+                pl.col("mdm_id")
+                .replace_strict(new, default=pl.col(column), return_dtype=pl.String)
+                .alias(column)
+                for column, new in ((field, values), (f"{field}.source", sources))
+            )
+    return golden
+
+
+def _linked(golden: pl.DataFrame, name: str, targets: pl.LazyFrame | None) -> pl.DataFrame:
+    if targets is None:
+        return golden.with_columns(pl.lit(None, pl.String).alias(f"{name}_mdm_id"))
+    renamed = {"record_key": LINK_PREFIX + name, "mdm_id": f"{name}_mdm_id"}
+    ids = targets.select(list(renamed)).drop_nulls().unique().rename(renamed).collect()
+    return golden.join(ids, on=LINK_PREFIX + name, how="left")
+
+
+def _doubts(plan: Plan, matched: Matched, records: pl.DataFrame, golden: pl.DataFrame) -> pl.DataFrame:
+    """One row for each pair of clusters that a steward should look at, and has not."""
+    pairs = [matched.reviews.with_columns(pl.col("score").round(3))]
+    if "email" in golden.columns:
+        sharing = golden.select(email=survivorship.sound_email(), left_key=_representative()).drop_nulls()
+        sharing = sharing.filter(pl.len().over("email").is_between(2, _MOST_SHARING_AN_EMAIL))
+        both = sharing.join(sharing.rename({"left_key": "right_key"}), on="email").drop("email")
+        pairs.append(
+            both.filter(pl.col("left_key") < pl.col("right_key")).with_columns(reason=pl.lit(SAME_EMAIL))
+        )
+    separated = pl.DataFrame(matched.separated, {"left_key": pl.String, "right_key": pl.String}, orient="row")
+    doubts = pl.concat([separated.with_columns(is_decided=True), *pairs], how="diagonal")
+
+    # In a workspace a source is `domain.table`.
+    domain = pl.col("source") if plan.is_from_files else pl.col("table").str.extract(r"^([^.]*)")
+    keys = pl.concat([doubts["left_key"], doubts["right_key"]]).implode()
+    involved = records.filter(pl.col("record_key").is_in(keys), pl.col("cluster_key").is_not_null())
+    involved = involved.select("mdm_id", key="record_key", cluster="cluster_key", domain=domain).unique("key")
+    for side in ("left", "right"):
+        doubts = doubts.join(
+            involved.select(pl.all().name.prefix(f"{side}_")), on=f"{side}_key", maintain_order="left"
+        )
+    clusters = pl.concat_list("left_cluster", "right_cluster").list.sort().list.join("\x1f")
+    return (
+        doubts.filter(clusters.is_first_distinct() & pl.col("is_decided").is_null())
+        .with_columns(
+            domain=pl.concat_list("left_domain", "right_domain").list.unique().list.sort().list.join(", ")
+        )
+        .select("left_key", "right_key", "left_mdm_id", "right_mdm_id", "score", "reason", "domain")
+        .sort("score", "left_key", "right_key", descending=[True, False, False], nulls_last=True)
+    )
+
+
+def _representative() -> pl.Expr:
+    """The record that gave the address, unless a steward did."""
+    source = pl.col("email.source")
+    return pl.when(source.str.starts_with("override:D")).then("cluster_key").otherwise(source)

@@ -4,18 +4,22 @@ from collections.abc import Callable
 
 import polars as pl
 
-from metadata_assets.config.model import Entity
+from metadata_assets.config.model import Rules
 from metadata_assets.mastering.candidates import NO_NAME
+from metadata_assets.mastering.intake import REPEATED_ID
 from metadata_assets.mastering.stages import Candidates
 
+# Losing this few records is never sharp, however small the source.
+_FEW_RECORDS = 5
 
-def name_present(candidates: Candidates, entity: Entity) -> list[str]:
+
+def name_present(candidates: Candidates, rules: Rules) -> list[str]:
     """Every golden record has a name, and too many records were not rejected for having none."""
     objections = []
     if nameless := candidates.golden["display_name"].null_count():
         objections.append(f"{nameless:,} golden records have no name.")
-    rejected, total = (candidates.quarantine["reason"] == NO_NAME).sum(), candidates.crosswalk.height
-    if rejected > entity.max_nameless_share * total:
+    rejected, total = (candidates.records["rejected_because"] == NO_NAME).sum(), candidates.records.height
+    if rejected > rules.max_nameless_share * total and (rejected > _FEW_RECORDS or rejected == total):
         objections.append(
             f"{rejected:,} of {total:,} records have no name. See whether a name column arrived empty, "
             "or raise max_nameless_share."
@@ -23,40 +27,48 @@ def name_present(candidates: Candidates, entity: Entity) -> list[str]:
     return objections
 
 
-def ids_unique(candidates: Candidates, entity: Entity) -> list[str]:
-    """No two golden records share an mdm_id, and no two records of a source share an id."""
+def ids_unique(candidates: Candidates, rules: Rules) -> list[str]:
+    """No two golden records share an mdm_id, and no two different records of a source share an id."""
     objections = []
     ids = candidates.golden["mdm_id"]
     if bad := (ids.is_duplicated() | ids.is_null()).sum():
         objections.append(f"{bad:,} golden records have a missing or repeated mdm_id.")
-    keys = candidates.crosswalk.select("source", "source_id").drop_nulls()
-    repeated = keys.filter(keys.is_duplicated()).group_by("source").len().sort("source")
-    objections += [
-        f"{count:,} records of {source} repeat an id. Under `id`, name a column that is unique."
-        for source, count in repeated.iter_rows()
-    ]
+    if rules.repeated_ids == "stop":
+        repeated = candidates.records.filter(rejected_because=REPEATED_ID).group_by("source")
+        objections += [
+            f'{count:,} different records of {source} repeat an id, such as "{example}". '
+            "Name a unique column with `id`, or set `repeated_ids` to keep_first, keep_last or reject."
+            for source, count, example in sorted(repeated.agg(pl.len(), pl.col("source_id").min()).rows())
+        ]
     return objections
 
 
-def records_accounted_for(candidates: Candidates, entity: Entity) -> list[str]:
-    """Every table had rows, and each row is in a golden record or was rejected with a reason."""
-    objections = [
-        f"{table} has no rows. Fill it, or take it out of the entity."
-        for table, rows in candidates.rows_read.items()
-        if not rows
-    ]
-    read = sum(candidates.rows_read.values())
-    placed = candidates.crosswalk.join(candidates.golden, on="mdm_id", how="semi").height
-    rejected = candidates.quarantine.filter(pl.col("reason").is_not_null()).height
+def records_accounted_for(candidates: Candidates, rules: Rules) -> list[str]:
+    """Each row that was read is in a golden record, or was rejected with a reason."""
+    read = candidates.rows_read
+    placed = candidates.records.select("mdm_id").join(candidates.golden, on="mdm_id", how="semi").height
+    rejected = candidates.quarantine["reason"].count()
     if placed + rejected != read:
-        objections.append(f"{read:,} records were read, but {placed:,} placed and {rejected:,} rejected.")
-    elif read and not placed:
-        objections.append(f"All {read:,} records were rejected. See whether the id column arrived empty.")
-    return objections
+        return [f"{read:,} records were read, but {placed:,} placed and {rejected:,} rejected."]
+    if read and not placed:
+        return [f"All {read:,} records were rejected. See whether the id or name column arrived empty."]
+    return []
 
 
-CHECKS: tuple[Callable[[Candidates, Entity], list[str]], ...] = (
+def no_source_shrank(candidates: Candidates, rules: Rules) -> list[str]:
+    """No source arrived empty or sharply smaller, unless a person has confirmed it."""
+    return [
+        f"{source} has {f'{now:,} records, down from {before:,}' if now else 'no records'}. "
+        "If that is right, run again with --confirm-shrink."
+        for source, (before, now) in candidates.source_sizes.items()
+        if not candidates.is_shrink_confirmed
+        and (not now or before - now > max(rules.max_shrink_share * before, _FEW_RECORDS))
+    ]
+
+
+CHECKS: tuple[Callable[[Candidates, Rules], list[str]], ...] = (
     name_present,
     ids_unique,
     records_accounted_for,
+    no_source_shrank,
 )

@@ -15,38 +15,42 @@ def read(path: Path, version: int | None = None) -> pl.DataFrame:
     return pl.DataFrame(DeltaTable(path, version=version).to_pyarrow_table(engine="datafusion"))
 
 
-def _current(path: Path) -> pl.DataFrame | None:
+def read_if_there(path: Path) -> pl.DataFrame | None:
     return read(path) if DeltaTable.is_deltatable(str(path)) else None
 
 
 def replace(path: Path, rows: pl.DataFrame) -> int:
     """Makes the table hold `rows`, and returns its version."""
-    current = _current(path)
-    if current is None or current.schema != rows.schema or not _sorted(current).equals(_sorted(rows)):
+    current = read_if_there(path)
+    if (
+        current is None
+        or current.schema != rows.schema
+        or not current.hash_rows().sort().equals(rows.hash_rows().sort())
+    ):
         _overwrite(path, rows, _NO_STATISTICS)
     return DeltaTable(path).version()
 
 
-def append_new(path: Path, rows: pl.DataFrame, stamp: Mapping[str, pl.Expr], key: list[str]) -> int:
-    """Appends, with `stamp`, the rows that differ from the last one of their key."""
-    current = _current(path)
-    if current is None:
-        _overwrite(path, rows.with_columns(**stamp), _NO_STATISTICS)
-    else:
-        latest = current.sort(*stamp).unique(key, keep="last", maintain_order=True)
-        if len(new := rows.join(latest, on=rows.columns, how="anti", nulls_equal=True)):
-            write_deltalake(path, new.with_columns(**stamp).to_arrow(), mode="append")
+def append(path: Path, rows: pl.DataFrame) -> int:
+    if not DeltaTable.is_deltatable(str(path)):
+        _overwrite(path, rows, _NO_STATISTICS)
+    elif rows.height:
+        write_deltalake(path, rows.to_arrow(), mode="append")
     return DeltaTable(path).version()
 
 
-def merge_golden(path: Path, rows: pl.DataFrame, stamp: Mapping[str, pl.Expr]) -> int:
-    """Touches only the rows that changed, so the change feed and each row's `stamp` stay true."""
-    current, stamped = _current(path), rows.with_columns(**stamp)
+def merge_golden(path: Path, rows: pl.DataFrame, stamp: Mapping[str, pl.Expr]) -> tuple[int, pl.DataFrame]:
+    """Touches only the rows that changed, so the change feed and each row's `stamp` stay true.
+
+    Returns the table's version and its rows.
+    """
+    current, stamped = read_if_there(path), rows.with_columns(**stamp)
     if current is None or current.schema != stamped.schema:
         _overwrite(path, stamped, _GOLDEN)
-        return DeltaTable(path).version()
-    changed = stamped.join(current, on=rows.columns, how="anti", nulls_equal=True)
-    gone = current.join(rows, on="mdm_id", how="anti")
+        return DeltaTable(path).version(), stamped
+    before, after = current.select(rows.columns).hash_rows(), rows.hash_rows()
+    changed, is_kept = stamped.filter(~after.is_in(before.implode())), before.is_in(after.implode())
+    gone = current.filter(~is_kept).join(changed, on="mdm_id", how="anti")
     changes = pl.concat([changed.with_columns(is_gone=False), gone.with_columns(is_gone=True)])
     if len(changes):
         values = {column: f"new.{column}" for column in stamped.columns}
@@ -58,11 +62,7 @@ def merge_golden(path: Path, rows: pl.DataFrame, stamp: Mapping[str, pl.Expr]) -
             .when_not_matched_insert(values)
             .execute()
         )
-    return DeltaTable(path).version()
-
-
-def _sorted(rows: pl.DataFrame) -> pl.DataFrame:
-    return rows.sort(rows.columns)
+    return DeltaTable(path).version(), pl.concat([current.filter(is_kept), changed])
 
 
 def _overwrite(path: Path, rows: pl.DataFrame, configuration: Mapping[str, str]) -> None:

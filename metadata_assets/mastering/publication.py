@@ -12,19 +12,25 @@ from pathlib import Path
 import polars as pl
 import sqlalchemy as sa
 
-from metadata_assets.config.model import Entity
 from metadata_assets.errors import InputError
 from metadata_assets.mastering import delta
 from metadata_assets.mastering.checks import CHECKS
-from metadata_assets.mastering.register import register_ids
+from metadata_assets.mastering.decisions import all_decisions
+from metadata_assets.mastering.entities import (
+    Certified,
+    Plan,
+    certified_entities,
+    remember_entity,
+    save_records,
+)
+from metadata_assets.mastering.match_log import new_entries
+from metadata_assets.mastering.queue import open_items, sync_queue
+from metadata_assets.mastering.register import IdChanges, register_ids, retired_ids, survivor
 from metadata_assets.mastering.stages import Candidates
 from metadata_assets.store import ledger
 from metadata_assets.store.database import Store
+from metadata_assets.store.delta_paths import table_path
 from metadata_assets.store.schema import publications
-
-
-def table_path(home: Path, table: str, entity: str) -> Path:
-    return home / "published" / table / entity
 
 
 @dataclass(frozen=True)
@@ -32,54 +38,98 @@ class Publication:
     home: Path
     entity: str
     versions: dict[str, int]
+    decisions_version: int
+    """How far the stewards' decisions have been applied."""
 
     def read(self, table: str) -> pl.DataFrame:
-        """One of golden, crosswalk, quarantine, review and match_log."""
+        """One of golden, crosswalk, retired, quarantine, review and match_log."""
         return delta.read(table_path(self.home, table, self.entity), self.versions[table])
 
 
 def latest_publication(store: Store, entity: str) -> Publication | None:
-    query = sa.select(publications.c.versions).filter_by(entity=entity).order_by(publications.c.id.desc())
+    query = sa.select(publications).filter_by(entity=entity).order_by(publications.c.id.desc())
     with store.read() as connection:
-        versions = connection.scalar(query.limit(1))
-    return Publication(store.home, entity, versions) if versions else None
+        row = connection.execute(query.limit(1)).first()
+    return Publication(store.home, entity, row.versions, row.decisions_version) if row else None
 
 
-def publish(store: Store, name: str, entity: Entity) -> Publication:
+class NotCertifiedError(Exception):
+    """A check said no. Nothing was changed."""
+
+    def __init__(self, entity: str, objections: dict[str, list[str]]) -> None:
+        super().__init__(
+            f"{entity} is not certified. {' '.join(o for found in objections.values() for o in found)}"
+        )
+        self.objections = objections
+
+
+def publish(store: Store, plan: Plan, candidates: Candidates) -> tuple[Publication, dict[str, pl.DataFrame]]:
+    """Also returns the tables as published, but for the match log."""
+    if objections := {check.__name__: found for check in CHECKS if (found := check(candidates, plan.rules))}:
+        raise NotCertifiedError(plan.name, objections)
+
     def path(table: str) -> Path:
-        return table_path(store.home, table, name)
+        return table_path(store.home, table, plan.name)
 
-    with store.lock(f"entity-{name}"):
-        candidates = Candidates.load(store, name)
-        if objections := [objection for check in CHECKS for objection in check(candidates, entity)]:
-            raise InputError(f"{name} is not certified. {' '.join(objections)}")
+    with store.lock(f"entity-{plan.name}"):
         now = datetime.now(UTC)
-        placed = candidates.crosswalk.drop_nulls("mdm_id")
-        ids = dict(placed.select(pl.concat_str("source", "source_id", separator=":"), "mdm_id").iter_rows())
         with store.write() as connection:
-            register_ids(connection, name, ids, candidates.redirects, now)
+            _register(connection, plan, candidates, now)
+            sync_queue(connection, plan, candidates.doubts, now)
+            decisions, retired = all_decisions(connection, plan.name), retired_ids(connection, plan.name)
+            waiting = open_items(connection, plan.name)
+        save_records(store, plan.name, candidates.records)
 
-        actor, decisions = pl.lit(ledger.POLICY), candidates.pairs.with_columns(pl.col("score").round(3))
-        certified = {"certified_at": pl.lit(now), "certified_by": actor}
-        decided = {"decided_at": pl.lit(now), "decided_by": actor}
-        versions = {
-            "golden": delta.merge_golden(path("golden"), candidates.golden, certified),
-            "crosswalk": delta.replace(path("crosswalk"), candidates.crosswalk),
-            "quarantine": delta.replace(path("quarantine"), candidates.quarantine),
-            "review": delta.replace(
-                path("review"), candidates.reviews.with_columns(pl.col("score").round(3))
+        redirects = [(mdm_id, "RETIRED", survivor(mdm_id, retired)) for mdm_id in sorted(retired)]
+        tables = {
+            "crosswalk": candidates.crosswalk,
+            "retired": pl.DataFrame(
+                redirects, dict.fromkeys(("mdm_id", "status", "merged_into"), pl.String), orient="row"
             ),
-            "match_log": delta.append_new(path("match_log"), decisions, decided, ["left_key", "right_key"]),
+            "quarantine": candidates.quarantine,
+            "review": waiting,
         }
-        publication = Publication(store.home, name, versions)
-        if publication != latest_publication(store, name):
-            log_hash = hashlib.sha256(
-                decisions.sort("left_key", "right_key").write_csv().encode()
-            ).hexdigest()
-            with store.write() as connection:
-                connection.execute(
-                    publications.insert().values(entity=name, published_at=now, versions=versions)
-                )
-                details = {"entity": name, "versions": versions, "decisions_hash": log_hash}
-                ledger.append(connection, "entity.certified", details, actor=ledger.POLICY, at=now)
-        return publication
+        versions = {name: delta.replace(path(name), rows) for name, rows in tables.items()}
+        certified = {"certified_at": pl.lit(now), "certified_by": pl.lit(ledger.POLICY)}
+        versions["golden"], tables["golden"] = delta.merge_golden(
+            path("golden"), candidates.golden, certified
+        )
+        entries = new_entries(delta.read_if_there(path("match_log")), candidates.pairs, decisions, now)
+        versions["match_log"] = delta.append(path("match_log"), entries)
+
+        publication = Publication(store.home, plan.name, versions, candidates.decisions_version)
+        if publication != latest_publication(store, plan.name):
+            _record(store, publication, entries, now)
+        return publication, tables
+
+
+def _register(connection: sa.Connection, plan: Plan, candidates: Candidates, now: datetime) -> None:
+    certified = certified_entities(connection).get(plan.name)
+    version = certified.version if certified else None
+    if version == candidates.version:
+        return
+    if version != candidates.based_on:
+        raise InputError(
+            f"{plan.name} was certified again since these candidates were made. Run it from its match."
+        )
+    register_ids(
+        connection, plan.name, IdChanges(**candidates.id_changes, redirects=candidates.redirects), now
+    )
+    remember_entity(connection, Certified(plan, candidates.version, candidates.model))
+
+
+def _record(store: Store, publication: Publication, entries: pl.DataFrame, now: datetime) -> None:
+    decided = entries.select("left_key", "right_key", "score", "method", "decision").write_csv()
+    shared = {"entity": publication.entity, "versions": publication.versions}
+    with store.write() as connection:
+        connection.execute(
+            publications.insert().values(
+                **shared, published_at=now, decisions_version=publication.decisions_version
+            )
+        )
+        details = {
+            **shared,
+            "log_entries": entries.height,
+            "log_hash": hashlib.sha256(decided.encode()).hexdigest(),
+        }
+        ledger.append(connection, "entity.certified", details, actor=ledger.POLICY, at=now)

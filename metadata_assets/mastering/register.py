@@ -1,59 +1,129 @@
 """The store's record of which source record has had which `mdm_id`."""
 
+import hashlib
+import uuid
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
 from datetime import datetime
+from itertools import islice
 
+import polars as pl
 import sqlalchemy as sa
 
-from metadata_assets.mastering.identity import Identity
+from metadata_assets.mastering.identity import Identity, assign_ids
 from metadata_assets.store import ledger
-from metadata_assets.store.hashing import hash_value
+from metadata_assets.store.bulk import insert_frame, read_frame
 from metadata_assets.store.schema import identities, memberships
 
-
-def known_identities(connection: sa.Connection, entity: str) -> dict[str, Identity]:
-    rows = connection.execute(sa.select(identities).filter_by(entity=entity))
-    return {row.mdm_id: Identity(row.created_at, row.merged_into) for row in rows}
+_IDS = {"cluster_key": pl.String, "mdm_id": pl.String}
+_IDS_PER_QUERY = 5000
 
 
-def past_ids(connection: sa.Connection, entity: str) -> dict[str, list[str]]:
-    query = sa.select(memberships.c.record_key, memberships.c.mdm_id).filter_by(entity=entity)
+@dataclass(frozen=True)
+class IdChanges:
+    ids: pl.DataFrame
+    """`cluster_key`, `mdm_id` and `is_new`, for every cluster."""
+    begun: pl.DataFrame
+    """`record_key` and `mdm_id`, for records that are new, back or moved."""
+    ended: pl.DataFrame
+    """`record_key`, for records that left or moved."""
+    redirects: dict[str, str | None]
+
+
+def retired_ids(connection: sa.Connection, entity: str) -> dict[str, str]:
+    """The id that each was merged into, which may itself be retired."""
+    query = sa.select(identities).filter_by(entity=entity).where(identities.c.merged_into.is_not(None))
+    return {row.mdm_id: row.merged_into for row in connection.execute(query)}
+
+
+def survivor(mdm_id: str, retired: Mapping[str, str | None]) -> str:
+    while successor := retired.get(mdm_id):
+        mdm_id = successor
+    return mdm_id
+
+
+def propose_ids(connection: sa.Connection, entity: str, clusters: pl.DataFrame) -> IdChanges:
+    """`clusters` has `record_key` and `cluster_key`. Only merges and splits go through `assign_ids`."""
+    query = sa.select(memberships.c.record_key, memberships.c.mdm_id, memberships.c.valid_to.is_(None))
+    history = read_frame(
+        connection,
+        query.filter_by(entity=entity).order_by(memberships.c.record_key, memberships.c.valid_from),
+        {"record_key": pl.String, "mdm_id": pl.String, "is_current": pl.Boolean},
+    )
+    retired = retired_ids(connection, entity)
+    live = {mdm_id: survivor(mdm_id, retired) for mdm_id in retired}
+    last = history.filter(pl.col("record_key").ne_missing(pl.col("record_key").shift(-1)))
+    members = clusters.join(last, on="record_key", how="left")
+    claims = members.select("cluster_key", pl.col("mdm_id").replace(live)).drop_nulls().unique()
+    is_contested = claims["cluster_key"].is_duplicated() | claims["mdm_id"].is_duplicated()
+
+    contested = members.join(claims.filter(is_contested), on="cluster_key", how="semi")
     past = defaultdict(list)
-    for row in connection.execute(query.order_by(memberships.c.valid_from)):
-        past[row.record_key].append(row.mdm_id)
-    return dict(past)
+    for record, mdm_id, _ in history.join(
+        contested, on="record_key", how="semi", maintain_order="left"
+    ).iter_rows():
+        past[record].append(mdm_id)
+    assignment = assign_ids(
+        dict(contested.select("record_key", "cluster_key").iter_rows()),
+        past,
+        _identities(connection, {mdm_id for ids in past.values() for mdm_id in ids}, retired),
+        lambda: "",
+    )
+    awarded = pl.DataFrame([item for item in assignment.ids.items() if item[1]], _IDS, orient="row")
+    kept = pl.concat([claims.filter(~is_contested), awarded])
+    new = clusters.select("cluster_key").unique().join(kept, on="cluster_key", how="anti")
+    new = new.with_columns(mdm_id=pl.Series([str(uuid.uuid4()) for _ in range(new.height)], dtype=pl.String))
+    ids = pl.concat([kept.with_columns(is_new=False), new.with_columns(is_new=True)])
+
+    now = members.join(ids, on="cluster_key", suffix="_now")
+    stays = (pl.col("is_current") & (pl.col("mdm_id") == pl.col("mdm_id_now"))).fill_null(False)
+    return IdChanges(
+        ids=ids,
+        begun=now.filter(~stays).select("record_key", mdm_id="mdm_id_now").sort("record_key"),
+        ended=last.filter("is_current")
+        .select("record_key")
+        .join(now.filter(stays), on="record_key", how="anti"),
+        redirects=assignment.redirects,
+    )
 
 
-def register_ids(
-    connection: sa.Connection,
-    entity: str,
-    ids: Mapping[str, str],
-    redirects: Mapping[str, str | None],
-    at: datetime,
-) -> None:
-    """Makes `ids` the current id of each record. A record that is left out is end-dated, not forgotten."""
-    is_current = (memberships.c.entity == entity) & memberships.c.valid_to.is_(None)
-    query = sa.select(memberships.c.record_key, memberships.c.mdm_id).where(is_current)
-    current = {row.record_key: row.mdm_id for row in connection.execute(query)}
-    known = known_identities(connection, entity)
+def _identities(
+    connection: sa.Connection, ids: Collection[str], retired: Mapping[str, str]
+) -> dict[str, Identity]:
+    """These ids, and all that they redirect to."""
+    wanted = set(ids)
+    for mdm_id in ids:
+        while mdm_id in retired:
+            wanted.add(mdm_id := retired[mdm_id])
+    found, remaining = {}, iter(wanted)
+    while chunk := list(islice(remaining, _IDS_PER_QUERY)):
+        for row in connection.execute(sa.select(identities).where(identities.c.mdm_id.in_(chunk))):
+            found[row.mdm_id] = Identity(row.created_at, row.merged_into)
+    return found
 
-    created = sorted(set(ids.values()) - known.keys())
-    moved = {mdm_id: to for mdm_id, to in redirects.items() if known[mdm_id].merged_into != to}
-    ended = [record for record, mdm_id in current.items() if ids.get(record) != mdm_id]
-    begun = {record: mdm_id for record, mdm_id in ids.items() if current.get(record) != mdm_id}
-    if created:
-        rows = [{"mdm_id": mdm_id} for mdm_id in created]
-        connection.execute(identities.insert().values(entity=entity, created_at=at), rows)
-    if moved:
+
+def register_ids(connection: sa.Connection, entity: str, changes: IdChanges, at: datetime) -> None:
+    """A record that has left its source is end-dated, not forgotten."""
+    created = changes.ids.filter("is_new").select("mdm_id").sort("mdm_id")
+    insert_frame(connection, identities, created, entity=entity, created_at=at)
+    if changes.redirects:
         update = identities.update().where(identities.c.mdm_id == sa.bindparam("id"))
-        connection.execute(update, [{"id": mdm_id, "merged_into": to} for mdm_id, to in moved.items()])
-    if ended:
-        update = memberships.update().where(is_current, memberships.c.record_key == sa.bindparam("record"))
-        connection.execute(update.values(valid_to=at), [{"record": record} for record in ended])
-    if begun:
-        rows = [{"record_key": record, "mdm_id": mdm_id} for record, mdm_id in begun.items()]
-        connection.execute(memberships.insert().values(entity=entity, valid_from=at), rows)
-    if created or moved or ended or begun:
-        details = {"entity": entity, "created": len(created), "redirects": moved, "hash": hash_value(ids)}
+        connection.execute(update, [{"id": old, "merged_into": to} for old, to in changes.redirects.items()])
+    if changes.ended.height:
+        update = memberships.update().filter_by(
+            entity=entity, record_key=sa.bindparam("record"), valid_to=None
+        )
+        connection.execute(
+            update.values(valid_to=at), [{"record": key} for key in changes.ended["record_key"]]
+        )
+    insert_frame(connection, memberships, changes.begun, entity=entity, valid_from=at)
+    if changes.begun.height or changes.ended.height or changes.redirects:
+        details = {
+            "entity": entity,
+            "created": created.height,
+            "ended": changes.ended.height,
+            "redirects": changes.redirects,
+            "begun_hash": hashlib.sha256(changes.begun.write_csv().encode()).hexdigest(),
+        }
         ledger.append(connection, "ids.assigned", details, actor=ledger.POLICY, at=at)

@@ -8,8 +8,21 @@ from typing import Any, ClassVar, Self
 
 import polars as pl
 
+from metadata_assets.config.model import fields_among
 from metadata_assets.errors import InputError
 from metadata_assets.store.database import Store
+
+Frames = dict[str, pl.DataFrame]
+
+
+def _write(frame: pl.DataFrame, path: Path) -> None:
+    with path.open("wb") as stream:
+        frame.write_parquet(stream, compression="lz4", statistics=False)
+
+
+def _read(path: Path) -> pl.DataFrame:
+    with path.open("rb") as stream:
+        return pl.read_parquet(stream)
 
 
 @dataclass(frozen=True)
@@ -26,11 +39,16 @@ class _Stage:
         with store.lock(f"entity-{entity}"):
             shutil.rmtree(scratch, ignore_errors=True)
             scratch.mkdir(parents=True)
-            for name, value in vars(self).items():
-                if isinstance(value, pl.DataFrame):
-                    value.write_parquet(scratch / f"{name}.parquet")
+            for field in fields(self):
+                path, value = scratch / field.name, getattr(self, field.name)
+                if field.type is pl.DataFrame:
+                    _write(value, path)
+                elif field.type is Frames:
+                    path.mkdir()
+                    for name, frame in value.items():
+                        _write(frame, path / name)
                 else:
-                    (scratch / f"{name}.json").write_text(json.dumps(value))
+                    path.write_text(json.dumps(value))
             shutil.rmtree(folder, ignore_errors=True)
             scratch.rename(folder)
 
@@ -42,24 +60,40 @@ class _Stage:
             if not folder.is_dir():
                 raise InputError(f"{cls.step}/{entity} has not run yet. Run it first, or run everything.")
             for field in fields(cls):
+                path = folder / field.name
                 if field.type is pl.DataFrame:
-                    with (folder / f"{field.name}.parquet").open("rb") as stream:
-                        values[field.name] = pl.read_parquet(stream)
+                    values[field.name] = _read(path)
+                elif field.type is Frames:
+                    values[field.name] = {file.name: _read(file) for file in path.iterdir()}
                 else:
-                    values[field.name] = json.loads((folder / f"{field.name}.json").read_text())
+                    values[field.name] = json.loads(path.read_text())
         return cls(**values)
+
+
+@dataclass(frozen=True)
+class MatchMemory(_Stage):
+    """What lets the next run score only the records that changed."""
+
+    step: ClassVar[str] = "memory"
+
+    model: dict[str, Any]
+    frames: Frames
 
 
 @dataclass(frozen=True)
 class Matched(_Stage):
     step: ClassVar[str] = "match"
 
-    rows_read: dict[str, int]
-    """By table."""
+    rows_read: int
+    source_sizes: dict[str, list[int]]
+    """For each source that this run covers, its rows when last certified and its rows now."""
     records: pl.DataFrame
     """Every input row, with its `cluster_key` or its `rejected_because`."""
     pairs: pl.DataFrame
     reviews: pl.DataFrame
+    separated: list[list[str]]
+    model: dict[str, Any]
+    decisions_version: int
     warnings: list[str]
 
 
@@ -69,10 +103,29 @@ class Candidates(_Stage):
 
     step: ClassVar[str] = "candidates"
 
-    rows_read: dict[str, int]
+    version: str
+    based_on: str | None
+    """The version of the entity's ids that these follow from."""
+    rows_read: int
+    source_sizes: dict[str, list[int]]
+    is_shrink_confirmed: bool
+    records: pl.DataFrame
+    """Every input row, with its `mdm_id` or its `rejected_because`."""
     golden: pl.DataFrame
-    crosswalk: pl.DataFrame
-    quarantine: pl.DataFrame
     pairs: pl.DataFrame
-    reviews: pl.DataFrame
+    doubts: pl.DataFrame
+    id_changes: Frames
     redirects: dict[str, str | None]
+    model: dict[str, Any]
+    decisions_version: int
+
+    @property
+    def crosswalk(self) -> pl.DataFrame:
+        return self.records.select("source", "source_id", "mdm_id")
+
+    @property
+    def quarantine(self) -> pl.DataFrame:
+        rejected = self.records.filter(pl.col("mdm_id").is_null())
+        return rejected.select(
+            "source", "source_id", pl.col("rejected_because").alias("reason"), *fields_among(rejected.columns)
+        )

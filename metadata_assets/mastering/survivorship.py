@@ -1,6 +1,7 @@
 """Chooses a golden record's values from the records of its cluster."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Mapping, Sequence
 
 import polars as pl
 
@@ -9,7 +10,8 @@ from metadata_assets.mastering.matching import is_placeholder
 # Where there is no name field at all, the kind's main field stands in for it.
 _NAME_MEANINGS = ("name", "org_name", "given_name", "family_name")
 _MAIN_MEANINGS = ("code", "address", "email", "national_id", "tax_id", "phone", "text")
-_EMAIL = r"^[^@\s]+@[^@\s]+\.[^@\s.]+$"
+_ROWS = 1 << 32
+_EMAIL = r"^[^@\s,;]+@(?:[^@\s,;.]+\.)+[^@\s,;.]{2,}$"
 
 
 def name_fields(fields: Mapping[str, str]) -> list[str]:
@@ -18,47 +20,46 @@ def name_fields(fields: Mapping[str, str]) -> list[str]:
     return named or [next((meaning for meaning in _MAIN_MEANINGS if meaning in fields), next(iter(fields)))]
 
 
-def golden_records(members: pl.DataFrame, fields: Mapping[str, str]) -> pl.DataFrame:
-    """One row a `cluster_key`. The commonest value wins, then the table listed first.
+def surviving_values(members: pl.DataFrame, columns: Sequence[str], rules: Mapping[str, str]) -> pl.DataFrame:
+    """One row a `cluster_key`: each column's value, and in `COLUMN.source` the record that it came from.
 
-    `members` has `cluster_key`, `record_key`, `source`, `priority`, `confidence` and the fields.
+    `members` also has `record_key`, `source`, `priority`, `confidence` and perhaps `updated_at`. Under every
+    rule a tie goes to the source of higher priority, and then to the smallest record key.
     """
-    golden = members.group_by("cluster_key").agg(
+    members = members.sort("cluster_key", "priority", "record_key").with_row_index("row")
+    members = members.with_columns(cluster=pl.col("cluster_key").rle_id().set_sorted())
+    golden = members.group_by("cluster", maintain_order=True).agg(
+        pl.col("cluster_key").first(),
         record_count=pl.len().cast(pl.Int64),
-        source_count=pl.col("source").n_unique().cast(pl.Int64),
+        source_count=pl.col("priority").n_unique().cast(pl.Int64),
         confidence=pl.col("confidence").min().round(3),
+        source_keys=pl.col("record_key").str.join("; "),
     )
-    for field in fields:
-        golden = golden.join(_survivors(members, field), on="cluster_key", how="left")
-    return golden.select(
-        "cluster_key",
-        _display_name(fields).alias("display_name"),
-        *fields,
-        "record_count",
-        "source_count",
-        "confidence",
-        flags=_flags(fields),
-        value_sources=pl.struct(
-            pl.col(f"{field}.source").alias(field) for field in fields
-        ).struct.json_encode(),
-    ).sort("cluster_key")
+    for column in columns:
+        rule = rules.get(column) or rules.get(re.sub(r"_\d+$", "", column)) or rules.get("default")
+        winners = _winners(members, column, rule or "most_frequent")
+        rows = golden.select("cluster").join(winners, on="cluster", how="left", maintain_order="left")["row"]
+        golden = golden.with_columns(
+            members[column].gather(rows), members["record_key"].gather(rows).alias(f"{column}.source")
+        )
+    return golden.drop("cluster")
 
 
-def _survivors(members: pl.DataFrame, field: str) -> pl.DataFrame:
-    value = pl.col(field).str.replace_all(r"\s+", " ").str.strip_chars()
-    return (
-        members.lazy()
-        .filter(pl.col(field).is_not_null() & ~is_placeholder(pl.col(field)))
-        .select("cluster_key", "record_key", "priority", value)
-        .with_columns(votes=pl.len().over("cluster_key", pl.col(field).str.to_lowercase()))
-        .sort("votes", "priority", "record_key", descending=[True, False, False])
-        .unique("cluster_key", keep="first", maintain_order=True)
-        .select("cluster_key", field, pl.col("record_key").alias(f"{field}.source"))
-        .collect()
-    )
+def _winners(members: pl.DataFrame, column: str, rule: str) -> pl.DataFrame:
+    usable = members.lazy().filter(~is_placeholder(pl.col(column)))
+    if rule == "most_frequent":
+        merit = pl.len().over(pl.col(column).str.to_lowercase().hash() ^ pl.col("cluster").hash())
+    elif rule == "most_recent" and "updated_at" in members.columns:
+        merit = pl.col("updated_at").rank("dense").fill_null(0)
+    else:
+        merit = pl.lit(0)
+    # One number to minimise: the merit in the high bits, and the row, which is in order of priority, below.
+    rank = pl.col("row").cast(pl.Int64) - merit.cast(pl.Int64) * _ROWS
+    best = usable.select("cluster", rank=rank).group_by("cluster").agg(pl.col("rank").min())
+    return best.select("cluster", row=pl.col("rank") % _ROWS).collect()
 
 
-def _display_name(fields: Mapping[str, str]) -> pl.Expr:
+def display_name(fields: Mapping[str, str]) -> pl.Expr:
     names = name_fields(fields)
     parts = [name for name in names if name in ("given_name", "family_name")]
     whole = [pl.col(name) for name in names if name not in parts]
@@ -68,11 +69,14 @@ def _display_name(fields: Mapping[str, str]) -> pl.Expr:
     return pl.coalesce(pl.concat_str(parts, separator=" "), *whole, any_part)
 
 
-def _flags(fields: Mapping[str, str]) -> pl.Expr:
+def sound_email() -> pl.Expr:
+    return pl.when(pl.col("email").str.contains(_EMAIL)).then(pl.col("email").str.to_lowercase())
+
+
+def flags(fields: Mapping[str, str]) -> pl.Expr:
     raised = {"SINGLE_SOURCE": pl.col("source_count") == 1}
     if "email" in fields:
-        email = pl.col("email").str.to_lowercase()
-        raised["EMAIL_SUSPECT"] = ~email.str.contains(_EMAIL)
-        raised["DUPLICATE_SUSPECT"] = email.str.contains(_EMAIL) & email.is_duplicated()
-    flags = [pl.when(condition).then(pl.lit(flag)) for flag, condition in sorted(raised.items())]
-    return pl.concat_str(flags, separator=",", ignore_nulls=True).replace("", None)
+        raised["EMAIL_SUSPECT"] = ~pl.col("email").str.contains(_EMAIL)
+        raised["DUPLICATE_SUSPECT"] = sound_email().is_not_null() & sound_email().is_duplicated()
+    words = [pl.when(condition).then(pl.lit(flag)) for flag, condition in sorted(raised.items())]
+    return pl.concat_str(words, separator=",", ignore_nulls=True).replace("", None)

@@ -144,13 +144,24 @@ ledger = sa.Table(
     comment="One row is a decision. The entry holds the hash of the one before.",
 )
 
+entities = sa.Table(
+    "assay_entities",
+    metadata,
+    sa.Column("name", sa.Text, primary_key=True),
+    sa.Column("version", sa.Text, nullable=False),
+    sa.Column("settings", sa.JSON, nullable=False),
+    sa.Column("model", sa.JSON, nullable=False),
+    comment="One row is an entity as last certified: the version of its ids, its settings and its model.",
+)
+
 identities = sa.Table(
     "assay_identities",
     metadata,
     sa.Column("mdm_id", sa.Text, primary_key=True),
-    sa.Column("entity", sa.Text, nullable=False, index=True),
+    sa.Column("entity", sa.Text, nullable=False),
     sa.Column("created_at", Instant, nullable=False),
     sa.Column("merged_into", sa.Text),
+    sqlite_with_rowid=False,
     comment="One row is an mdm_id that was ever given out. A retired one names the id it merged into.",
 )
 
@@ -162,6 +173,7 @@ memberships = sa.Table(
     sa.Column("valid_from", Instant, primary_key=True),
     sa.Column("valid_to", Instant),
     sa.Column("mdm_id", sa.Text, nullable=False),
+    sqlite_with_rowid=False,
     comment="One row is an interval in which a source record belonged to an mdm_id.",
 )
 
@@ -172,5 +184,42 @@ publications = sa.Table(
     sa.Column("entity", sa.Text, nullable=False, index=True),
     sa.Column("published_at", Instant, nullable=False),
     sa.Column("versions", sa.JSON, nullable=False),
+    sa.Column("decisions_version", sa.Integer, nullable=False),
     comment="One row is the versions of an entity's Delta tables that belong together.",
+)
+
+reviews = sa.Table(
+    "assay_reviews",
+    metadata,
+    sa.Column("id", sa.Integer, primary_key=True),
+    sa.Column("entity", sa.Text, nullable=False),
+    sa.Column("state", sa.Text, nullable=False),
+    sa.Column("left_key", sa.Text, nullable=False),
+    sa.Column("right_key", sa.Text, nullable=False),
+    sa.Column("left_mdm_id", sa.Text),
+    sa.Column("right_mdm_id", sa.Text),
+    sa.Column("score", sa.Float),
+    sa.Column("reason", sa.Text, nullable=False),
+    sa.Column("domain", sa.Text, nullable=False),
+    sa.Column("assignee", sa.Text, nullable=False),
+    sa.Column("opened_at", Instant, nullable=False),
+    sa.Column("due_at", Instant, nullable=False),
+    sa.Index("assay_reviews_state", "state", "entity"),
+    comment="One row is a pair of clusters that was put before a steward.",
+)
+
+decisions = sa.Table(
+    "assay_decisions",
+    metadata,
+    sa.Column("id", sa.Integer, primary_key=True),
+    sa.Column("entity", sa.Text, nullable=False, index=True),
+    sa.Column("kind", sa.Text, nullable=False),
+    sa.Column("details", sa.JSON, nullable=False),
+    sa.Column("review_id", sa.ForeignKey(reviews.c.id)),
+    sa.Column("note", sa.Text),
+    sa.Column("actor", sa.Text, nullable=False),
+    sa.Column("decided_at", Instant, nullable=False),
+    sa.Column("undone_by", sa.Text),
+    sa.Column("undone_at", Instant),
+    comment="One row is a steward's link, separation or override.",
 )

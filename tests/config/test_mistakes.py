@@ -29,12 +29,11 @@ def test_all_mistakes_are_told_together_with_line_and_suggestion(folder):
         consumer: {}
         """,
     )
-    assert lines[0].startswith("8 mistakes in ")
+    assert lines[0].startswith("7 mistakes in ")
     assert lines[1:] == [
         "assay.yaml:2: sources.crm: give exactly one of path, url and project_dir.",
         'assay.yaml:3: sources.crm.pth: unknown setting. Did you mean "path"?',
         'assay.yaml:6: entities.customer.kind: "persn" is not known. Did you mean "person"?',
-        'assay.yaml:8: entities.customer.tables[0]: "id" is missing. Add it, as in `id: contact_id`.',
         'assay.yaml:8: entities.customer.tables[0].table: there is no source "cmr". Did you mean "crm"?',
         "assay.yaml:10: entities.customer.tables[0].fields.surname: "
         '"famly_name" is not known. Did you mean "family_name"?',
@@ -61,6 +60,10 @@ def test_all_mistakes_are_told_together_with_line_and_suggestion(folder):
         ("entities:\n  person: {tables: []}", "entities.person.tables: is empty"),
         ("entities:\n  person: {tables: [], review_threshold: 0.95}", "is above merge_threshold"),
         ("sources: {a: {path: x}}\nconsumers: {r: {reads: [orders]}}", 'as in "a.orders"'),
+        ("entities: {person: {tables: [{table: a.b}]}}", '"fields" is missing. Add it, as in'),
+        ("entities: {person: {survivorship: {emial: most_recent}}}", 'Did you mean "email"?'),
+        ("entities: {person: {survivorship: {email: most_recent}}}", "Name one with `updated_at`"),
+        ("entities: {person: {tables: [{links: {boss: {entity: persn}}}]}}", 'there is no entity "persn"'),
         ("automation: {daily_hour: 3}", 'Did you mean "daily_hour_utc"?'),
         ("sources: &a\n  b: *a", "an anchor contains itself"),
     ],

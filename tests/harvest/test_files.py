@@ -5,11 +5,11 @@ import pytest
 from deltalake import write_deltalake
 
 from metadata_assets.errors import InputError
-from metadata_assets.harvest.delimited import read_header, read_rows
+from metadata_assets.harvest.delimited import read_delimited, read_header
 from metadata_assets.hub.tables import SourceTable, land
 
 CLEAN = 'id,name,zip\n1,"Müller, Zoë",01234\n2,René,\n'
-ROWS = [["1", "Müller, Zoë", "01234"], ["2", "René", None]]
+ROWS = [("1", "Müller, Zoë", "01234"), ("2", "René", None)]
 
 
 @pytest.mark.parametrize(
@@ -20,6 +20,8 @@ ROWS = [["1", "Müller, Zoë", "01234"], ["2", "René", None]]
         CLEAN.encode("utf-16"),
         CLEAN.encode("utf-16-le"),
         CLEAN.encode("cp1252"),
+        'id, name, zip\n1, "Müller, Zoë", 01234\n2, René, \n'.encode(),
+        f"Exported by,Ada\n{CLEAN}".encode(),
         CLEAN.replace("\n", "\r\n").encode(),
         CLEAN.replace("\n", "\r").encode(),
         "id;name;zip\n1;Müller, Zoë;01234\n2;René;\n".encode(),
@@ -34,14 +36,15 @@ def test_a_file_as_people_save_it_reads_like_the_clean_one(tmp_path, content):
     (tmp_path / "a.csv").write_bytes(content)
     (tmp_path / "a.csv.gz").write_bytes(gzip.compress(content))
     for path in tmp_path.iterdir():
-        names, rows = read_rows(path)
-        assert (read_header(path), names, list(rows)) == (["id", "name", "zip"], ["id", "name", "zip"], ROWS)
+        rows = read_delimited(path)
+        assert read_header(path) == rows.columns == ["id", "name", "zip"]
+        assert rows.rows() == ROWS
 
 
 def test_a_legacy_encoding_of_another_script(tmp_path):
     names = ["Иван Петров", "Мария Соколова", "Алексей Кузнецов", "Ольга Смирнова"]
     (tmp_path / "a.csv").write_bytes("\n".join(["name", *names]).encode("cp1251"))
-    assert [name for (name,) in read_rows(tmp_path / "a.csv")[1]] == names
+    assert list(read_delimited(tmp_path / "a.csv")["name"]) == names
 
 
 def test_repeated_and_missing_column_names_are_told_apart(tmp_path):
@@ -61,7 +64,7 @@ def test_repeated_and_missing_column_names_are_told_apart(tmp_path):
 def test_a_broken_file_is_refused_at_its_line(tmp_path, content, expected):
     (tmp_path / "a.csv").write_bytes(content)
     with pytest.raises(InputError, match=expected):
-        list(read_rows(tmp_path / "a.csv")[1])
+        read_delimited(tmp_path / "a.csv")
 
 
 def test_a_folder_of_csv_parquet_and_delta(folder):
@@ -69,6 +72,8 @@ def test_a_folder_of_csv_parquet_and_delta(folder):
     data = folder.write("data/2024/Q1 [final].csv", CLEAN).parents[1]
     folder.write("data/notes.md", "Not a table.")
     rows.write_parquet(data / "single.parquet")
+    rows.write_excel(data / "book.xlsx")
+    rows.write_ndjson(data / "lines.jsonl")
     rows.write_parquet(data / "parted", partition_by="day")
     write_deltalake(data / "lake", rows.to_arrow(), description="From Spark")
     write_deltalake(data / "lake", rows.head(1).to_arrow(), mode="overwrite")
@@ -81,6 +86,8 @@ def test_a_folder_of_csv_parquet_and_delta(folder):
     }
     assert counts == {
         "files.2024.Q1 [final]": ("csv", 2),
+        "files.book": ("excel", 2),
+        "files.lines": ("jsonl", 2),
         "files.lake": ("delta", 1),
         "files.parted": ("parquet", 2),
         "files.single": ("parquet", 2),

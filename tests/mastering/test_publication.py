@@ -5,30 +5,32 @@ import polars as pl
 import pytest
 from deltalake import DeltaTable
 
-from metadata_assets.config.model import Entity
+from metadata_assets.config.model import Columns, Rules
 from metadata_assets.errors import InputError
 from metadata_assets.mastering import checks, delta
-from metadata_assets.mastering.candidates import match_tables, propose
-from metadata_assets.mastering.publication import latest_publication, publish, table_path
+from metadata_assets.mastering.candidates import propose
+from metadata_assets.mastering.clusters import match_entity
+from metadata_assets.mastering.entities import Plan
+from metadata_assets.mastering.intake import InputTable
+from metadata_assets.mastering.publication import NotCertifiedError, latest_publication, publish
 from metadata_assets.store import ledger
+from metadata_assets.store.delta_paths import table_path
 
-PERSON = Entity(
-    kind="person", tables=[{"table": "s.t", "id": "id", "fields": {"n": "name", "e": "email", "c": "city"}}]
-)
+PLAN = Plan("person", "person", Rules())
 HR = [("1", "Ada Quillfoot", "ada@x.example", "n/a"), ("2", "Bo Inkwick", "bo@x.example", "Fablemouth")]
 CRM = [("7", "Ada Quillfoot", "ADA@x.example", "Tall Tale"), ("8", "Cy Ottershaw", "not-an-address", None)]
 
 
 def candidates(store, **tables):
     schema = dict.fromkeys(["source_id", "name", "email", "city"], pl.String)
-    frames = {name: pl.DataFrame(rows, schema, orient="row") for name, rows in tables.items()}
-    with store.read() as connection:
-        return propose(connection, "person", PERSON, match_tables(PERSON, frames))
+    inputs = [
+        InputTable(name, pl.DataFrame(rows, schema, orient="row"), Columns()) for name, rows in tables.items()
+    ]
+    return propose(store, PLAN, match_entity(store, PLAN, inputs))
 
 
 def certify(store, **tables):
-    candidates(store, **tables).save(store, "person")
-    return publish(store, "person", PERSON)
+    return publish(store, PLAN, candidates(store, **tables))[0]
 
 
 def ids(publication):
@@ -37,10 +39,10 @@ def ids(publication):
 
 def test_golden_records_take_the_best_value_and_say_whose_it_was(folder):
     golden = certify(folder.store, hr=HR, crm=CRM).read("golden").sort("display_name")
-    assert golden.select("display_name", "email", "city", "record_count", "flags").rows() == [
-        ("Ada Quillfoot", "ada@x.example", "Tall Tale", 2, None),
-        ("Bo Inkwick", "bo@x.example", "Fablemouth", 1, "SINGLE_SOURCE"),
-        ("Cy Ottershaw", "not-an-address", None, 1, "EMAIL_SUSPECT,SINGLE_SOURCE"),
+    assert golden.select("display_name", "email", "city", "source_keys", "flags").rows() == [
+        ("Ada Quillfoot", "ada@x.example", "Tall Tale", "hr:1; crm:7", None),
+        ("Bo Inkwick", "bo@x.example", "Fablemouth", "hr:2", "SINGLE_SOURCE"),
+        ("Cy Ottershaw", "not-an-address", None, "crm:8", "EMAIL_SUSPECT,SINGLE_SOURCE"),
     ]
     assert json.loads(golden["value_sources"][0]) == {"name": "hr:1", "email": "hr:1", "city": "crm:7"}
 
@@ -57,8 +59,7 @@ def test_an_unchanged_rerun_changes_nothing(store):
 
 def test_ids_last_and_the_change_feed_holds_only_what_changed(store):
     first = certify(store, hr=HR, crm=CRM)
-    moved = [HR[0], (*HR[1][:3], "Mirage Bay")]
-    second = certify(store, hr=moved, crm=CRM[:1])
+    second = certify(store, hr=[HR[0], (*HR[1][:3], "Mirage Bay")], crm=CRM[:1])
     assert ids(second).items() < ids(first).items()
 
     feed = DeltaTable(table_path(store.home, "golden", "person")).load_cdf(starting_version=1).read_all()
@@ -70,59 +71,57 @@ def test_ids_last_and_the_change_feed_holds_only_what_changed(store):
     assert ids(certify(store, hr=HR, crm=CRM)) == ids(first)
 
 
-def test_the_delta_log_holds_no_personal_value(folder):
+def test_the_delta_log_and_the_store_hold_no_personal_value(folder):
     certify(folder.store, hr=[*HR, (None, "Ada Quillfoot", None, None)], crm=CRM)
-    logs = [path.read_text() for path in folder.store.home.glob("published/*/person/_delta_log/*.json")]
-    assert len(logs) == 5
-    assert not any("Quillfoot" in log or "Ottershaw" in log for log in logs)
+    home = folder.store.home
+    files = [*home.glob("published/*/person/_delta_log/*.json"), home / "store.sqlite"]
+    assert len(files) == 7
+    assert [path for path in files if b"uillfoot" in path.read_bytes()] == []
 
 
 def test_a_run_killed_while_publishing_is_mended_by_the_next(folder, monkeypatch):
+    def killed(*_):
+        raise KeyboardInterrupt
+
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(delta, "replace", lambda *_: (_ for _ in ()).throw(KeyboardInterrupt))
+        patch.setattr(delta, "append", killed)
         certify(folder.store, hr=HR, crm=CRM)
     assert latest_publication(folder.store, "person") is None
     seen_by_a_reader = delta.read(table_path(folder.store.home, "golden", "person"))
     assert set(ids(certify(folder.store, hr=HR, crm=CRM)).values()) == set(seen_by_a_reader["mdm_id"])
 
 
+def test_candidates_are_published_once_and_never_over_newer_ones(folder):
+    stale, fresh = (candidates(folder.store, hr=HR) for _ in range(2))
+    assert publish(folder.store, PLAN, fresh)[0] == publish(folder.store, PLAN, fresh)[0]
+    with pytest.raises(InputError, match="certified again since"):
+        publish(folder.store, PLAN, stale)
+
+
 def test_records_without_an_id_or_a_name_are_rejected_with_a_reason(folder):
-    publication = certify(
-        folder.store, hr=[*HR, (" ", "Di Marblepike", None, None), ("4", "n/a", None, "Old Hearsay")]
-    )
+    odd = [(" ", "Di Marblepike", None, None), ("4", "n/a", None, "Old Hearsay")]
+    publication = certify(folder.store, hr=[*HR, *odd])
     assert publication.read("crosswalk").height == 4
-    assert publication.read("quarantine").select("source_id", "reason").rows() == [
+    assert set(publication.read("quarantine").select("source_id", "reason").rows()) == {
         (None, "it has no id"),
         ("4", "no record of its cluster has a name"),
-    ]
+    }
 
 
 @pytest.mark.parametrize(
     ("tables", "check", "objection"),
     [
-        (
-            {"hr": [(key, None, *rest) for key, _, *rest in HR]},
-            checks.name_present,
-            "2 of 2 records have no name",
-        ),
-        (
-            {"hr": [*HR, ("2", "Di Marblepike", None, None)]},
-            checks.ids_unique,
-            "2 records of hr repeat an id",
-        ),
-        ({"hr": HR, "crm": []}, checks.records_accounted_for, "crm has no rows"),
-        (
-            {"hr": [(None, *rest) for _, *rest in HR]},
-            checks.records_accounted_for,
-            "All 2 records were rejected",
-        ),
+        ({"hr": [(key, None, *rest) for key, _, *rest in HR]}, "name_present", "2 of 2 records have no name"),
+        ({"hr": [*HR, ("2", "Di Marblepike", None, None)]}, "ids_unique", "2 different records of hr repeat"),
+        ({"hr": HR, "crm": []}, "no_source_shrank", "crm has no records"),
+        ({"hr": [(None, *rest) for _, *rest in HR]}, "records_accounted_for", "All 2 records were rejected"),
     ],
 )
 def test_bad_input_fails_its_check_and_leaves_what_is_published(folder, tables, check, objection):
     before = certify(folder.store, hr=HR, crm=CRM)
-    assert objection in check(candidates(folder.store, **tables), PERSON)[0]
-    with pytest.raises(InputError, match=objection):
+    with pytest.raises(NotCertifiedError) as refusal:
         certify(folder.store, **tables)
+    assert objection in refusal.value.objections[check][0]
     assert latest_publication(folder.store, "person") == before
 
 
@@ -134,5 +133,5 @@ def test_each_check_catches_a_fault_in_the_steps_before_it(folder):
         checks.records_accounted_for: good.golden.head(1),
     }
     for check, golden in faults.items():
-        assert check(good, PERSON) == []
-        assert len(check(replace(good, golden=golden), PERSON)) == 1
+        assert check(good, PLAN.rules) == []
+        assert len(check(replace(good, golden=golden), PLAN.rules)) == 1

@@ -39,7 +39,11 @@ entities:
   org_unit:
     owner: people-team
     tables:
-      - {table: people.departments, id: department_no, fields: {title: org_name}}
+      - table: people.departments
+        id: department_no
+        fields: {title: org_name}
+        links:
+          head: {column: head_employee_no, entity: person, source: people.employees}
       - {table: finance.cost_centres, id: centre_no, fields: {title: org_name}}
 
   location:
@@ -48,6 +52,8 @@ entities:
       - table: people.offices
         id: office_no
         fields: &site {site_name: name, street: address, town: city, postcode: postcode, lat: latitude, lon: longitude}
+        links:
+          org_unit: {column: department_no, entity: org_unit, source: people.departments}
       - {table: manufacturing.plants, id: plant_no, fields: *site}
 
   vendor:

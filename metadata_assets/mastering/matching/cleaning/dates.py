@@ -35,13 +35,48 @@ def birth_dates(folded: pl.Series, sources: pl.Series, column: str) -> tuple[pl.
 
     guessed = parts.filter(is_open, first != second, pl.col("day_votes") + pl.col("month_votes") == 0)
     warnings = [
-        f'Column "{column}" of source "{source}": no date shows whether day or month comes first, so day '
-        "first was assumed. Write the dates as YYYY-MM-DD to settle it."
+        f'Column "{column}" of source "{source}": it is unclear whether day or month comes first, so day '
+        "first was assumed. Set date_order to day_first or month_first."
         for source in guessed["source"].unique().sort()
     ]
     if unread := parts.filter(pl.col("text").is_not_null(), pl.col("date").is_null()).height:
         warnings.append(f'Column "{column}": {unread} value(s) are not dates and were left out of matching.')
     return parts["date"].replace(list(_STAND_INS), None), warnings
+
+
+def iso_dates(texts: pl.Series, sources: pl.Series, order: str | None) -> pl.Series:
+    """YYYY-MM-DD where that is certain, and otherwise the text as it was typed.
+
+    Without `order`, each source's own dates must show whether day or month comes first.
+    """
+    typed = pl.DataFrame({"typed": texts, "source": sources})
+    distinct = typed.filter(~pl.col("typed").str.contains(r"^\d{4}(-\d\d-\d\d|\.0)?$")).unique()
+    if distinct.is_empty():
+        return texts
+    folded = pl.col("typed").str.normalize("NFKD").str.to_lowercase().str.replace_all(r"\p{M}", "")
+    parts = _read_parts(distinct.with_columns(text=folded))
+    first, second = (pl.col(part).cast(pl.Int32, strict=False) for part in ("first", "second"))
+    is_open = pl.col("is_order_open")
+    day_votes = (is_open & (first > 12) & (second <= 12)).sum().over("source")
+    month_votes = (is_open & (second > 12) & (first <= 12)).sum().over("source")
+    # A few slips do not make a source's order doubtful.
+    shown = pl.when(day_votes > 4 * month_votes).then(True).when(month_votes > 4 * day_votes).then(False)
+    is_day_first = (
+        pl.when(~is_open | (second > 12) | (first == second))
+        .then(False)
+        .when(first > 12)
+        .then(True)
+        .otherwise(shown if order is None else pl.lit(order == "day_first"))
+    )
+    spelled = (
+        pl.when(is_day_first)
+        .then(pl.concat_str("year", "second", "first", separator="-"))
+        .when(~is_day_first)
+        .then(pl.concat_str("year", "first", "second", separator="-"))
+    )
+    known = parts.select("typed", "source", iso=spelled.str.to_date("%Y-%m-%d", strict=False).cast(pl.String))
+    found = typed.join(known, on=["typed", "source"], how="left", maintain_order="left")
+    return found["iso"].fill_null(found["typed"]).alias(texts.name)
 
 
 def _read_parts(dates: pl.DataFrame) -> pl.DataFrame:

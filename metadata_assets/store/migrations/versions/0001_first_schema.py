@@ -16,6 +16,15 @@ def upgrade() -> None:
         comment="One row is one thing said, kept once however often it is said.",
     )
     op.create_table(
+        "assay_entities",
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("version", sa.Text(), nullable=False),
+        sa.Column("settings", sa.JSON(), nullable=False),
+        sa.Column("model", sa.JSON(), nullable=False),
+        sa.PrimaryKeyConstraint("name"),
+        comment="One row is an entity as last certified: the version of its ids, its settings and its model.",
+    )
+    op.create_table(
         "assay_events",
         sa.Column("hash", sa.Text(), nullable=False),
         sa.Column("received_at", sa.DateTime(), nullable=False),
@@ -57,8 +66,8 @@ def upgrade() -> None:
         sa.Column("merged_into", sa.Text(), nullable=True),
         sa.PrimaryKeyConstraint("mdm_id"),
         comment="One row is an mdm_id that was ever given out. A retired one names the id it merged into.",
+        sqlite_with_rowid=False,
     )
-    op.create_index(op.f("ix_assay_identities_entity"), "assay_identities", ["entity"], unique=False)
     op.create_table(
         "assay_landings",
         sa.Column("table_name", sa.Text(), nullable=False),
@@ -85,6 +94,7 @@ def upgrade() -> None:
         sa.Column("mdm_id", sa.Text(), nullable=False),
         sa.PrimaryKeyConstraint("entity", "record_key", "valid_from"),
         comment="One row is an interval in which a source record belonged to an mdm_id.",
+        sqlite_with_rowid=False,
     )
     op.create_table(
         "assay_nodes",
@@ -101,10 +111,30 @@ def upgrade() -> None:
         sa.Column("entity", sa.Text(), nullable=False),
         sa.Column("published_at", sa.DateTime(), nullable=False),
         sa.Column("versions", sa.JSON(), nullable=False),
+        sa.Column("decisions_version", sa.Integer(), nullable=False),
         sa.PrimaryKeyConstraint("id"),
         comment="One row is the versions of an entity's Delta tables that belong together.",
     )
     op.create_index(op.f("ix_assay_publications_entity"), "assay_publications", ["entity"], unique=False)
+    op.create_table(
+        "assay_reviews",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("entity", sa.Text(), nullable=False),
+        sa.Column("state", sa.Text(), nullable=False),
+        sa.Column("left_key", sa.Text(), nullable=False),
+        sa.Column("right_key", sa.Text(), nullable=False),
+        sa.Column("left_mdm_id", sa.Text(), nullable=True),
+        sa.Column("right_mdm_id", sa.Text(), nullable=True),
+        sa.Column("score", sa.Float(), nullable=True),
+        sa.Column("reason", sa.Text(), nullable=False),
+        sa.Column("domain", sa.Text(), nullable=False),
+        sa.Column("assignee", sa.Text(), nullable=False),
+        sa.Column("opened_at", sa.DateTime(), nullable=False),
+        sa.Column("due_at", sa.DateTime(), nullable=False),
+        sa.PrimaryKeyConstraint("id"),
+        comment="One row is a pair of clusters that was put before a steward.",
+    )
+    op.create_index("assay_reviews_state", "assay_reviews", ["state", "entity"], unique=False)
     op.create_table(
         "assay_runs",
         sa.Column("id", sa.Text(), nullable=False),
@@ -115,6 +145,26 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id"),
         comment="One row is a run of a job, in its furthest known state.",
     )
+    op.create_table(
+        "assay_decisions",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("entity", sa.Text(), nullable=False),
+        sa.Column("kind", sa.Text(), nullable=False),
+        sa.Column("details", sa.JSON(), nullable=False),
+        sa.Column("review_id", sa.Integer(), nullable=True),
+        sa.Column("note", sa.Text(), nullable=True),
+        sa.Column("actor", sa.Text(), nullable=False),
+        sa.Column("decided_at", sa.DateTime(), nullable=False),
+        sa.Column("undone_by", sa.Text(), nullable=True),
+        sa.Column("undone_at", sa.DateTime(), nullable=True),
+        sa.ForeignKeyConstraint(
+            ["review_id"],
+            ["assay_reviews.id"],
+        ),
+        sa.PrimaryKeyConstraint("id"),
+        comment="One row is a steward's link, separation or override.",
+    )
+    op.create_index(op.f("ix_assay_decisions_entity"), "assay_decisions", ["entity"], unique=False)
     op.create_table(
         "assay_facts",
         sa.Column("node_id", sa.Integer(), nullable=False),

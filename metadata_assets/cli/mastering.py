@@ -1,0 +1,156 @@
+"""`assay resolve`, `assay explain`, `assay evaluate` and `assay scorecard`."""
+
+from dataclasses import asdict
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from metadata_assets.cli.context import EntityOption, open_store
+from metadata_assets.cli.output import Format, FormatOption, counted, note, print_json, print_table, say
+from metadata_assets.errors import InputError
+
+RetrainOption = Annotated[
+    bool, typer.Option("--retrain", help="Train a new model in place of the stored one.")
+]
+ShrinkOption = Annotated[
+    bool, typer.Option("--confirm-shrink", help="Go on although a source is empty or sharply smaller.")
+]
+
+
+def resolve(
+    files: Annotated[
+        list[str], typer.Argument(help="CSV, TSV, Excel, Parquet or JSON Lines; or SOURCE=FILE.")
+    ],
+    out: Annotated[Path, typer.Option(help="The folder for crosswalk.csv, golden.csv and the rest.")],
+    mapping: Annotated[
+        Path | None, typer.Option(help="JSON that says what columns mean. Default: inferred.")
+    ] = None,
+    entity: Annotated[str | None, typer.Option(help="person, org_unit, location or vendor.")] = None,
+    name: Annotated[
+        str | None, typer.Option(help="Keeps a second set of one kind apart. Default: the kind.")
+    ] = None,
+    retrain: RetrainOption = False,
+    confirm_shrink: ShrinkOption = False,
+    output: FormatOption = Format.TEXT,
+) -> None:
+    """Match the records of files, certify golden ones and export them. Ids and decisions persist."""
+    from metadata_assets.mastering import resolve as resolving
+    from metadata_assets.mastering.publication import NotCertifiedError
+
+    request = resolving.Request(files, out, mapping, entity, name, retrain, confirm_shrink)
+    try:
+        outcome = resolving.resolve(open_store(), request, note)
+    except NotCertifiedError as refusal:
+        note(f"{refusal} Nothing was changed.")
+        if output is Format.JSON:
+            print_json({"certified": False, "objections": refusal.objections})
+        raise typer.Exit(2 if "ids_unique" in refusal.objections else 1) from None
+    for warning in outcome.warnings:
+        note(f"Warning: {warning}")
+    if output is Format.JSON:
+        print_json({"certified": True, **asdict(outcome)})
+        return
+    say(
+        f"{counted(outcome.records, 'record')}: {outcome.placed:,} placed in "
+        f"{counted(outcome.golden_records, 'golden record')}, {outcome.rejected:,} rejected. See {out}."
+    )
+    if outcome.sources_left_out:
+        say(f"Kept from earlier calls: {', '.join(outcome.sources_left_out)}.")
+    if outcome.to_review:
+        say(f"{counted(outcome.to_review, 'pair')} to review: assay review list")
+
+
+def explain(
+    record: Annotated[str, typer.Argument(help="A record as source:source_id, or an mdm_id.")],
+    other: Annotated[str | None, typer.Argument(help="A second record, to compare the two.")] = None,
+    entity: EntityOption = None,
+    output: FormatOption = Format.TEXT,
+) -> None:
+    """Show field by field why records match or do not."""
+    from metadata_assets.mastering import lookup
+
+    answer = lookup.explain(open_store(), record, other, entity)
+    if output is Format.JSON:
+        print_json(answer)
+        return
+    if "status" in answer:
+        redirect = f"{record} is RETIRED, and redirects to " if answer["status"] == "RETIRED" else ""
+        members = ", ".join(answer["records"]) or "all its records have left their sources"
+        say(f"{redirect}{answer['entity']} {answer['mdm_id'] or '(rejected)'}: {members}")
+    for pair in answer["pairs"]:
+        _print_pair(pair)
+
+
+def _print_pair(pair: dict[str, Any]) -> None:
+    place = "one cluster" if pair["is_merged"] else "different clusters"
+    say(f"\n{pair['left']} and {pair['right']} are in {place}.")
+    say(f"By their fields: {pair['decision']}, with a score of {pair['score']:.3f} ({pair['method']}).\n")
+    rows = [
+        (f["field"], f["left"] or "", f["right"] or "", f["agreement"], f"{f['bits']:+.1f}")
+        for f in pair["fields"]
+    ]
+    prior = ("any two records", "", "", "", f"{pair['prior_bits']:+.1f}")
+    print_table(("field", pair["left"], pair["right"], "agreement", "bits"), [prior, *rows], text_columns=4)
+    for conflict in pair["conflicts"]:
+        say(f"Conflict: {conflict}")
+    for entry in pair["log"][-1:]:
+        reason = f", {entry['reason']}" if entry["reason"] else ""
+        say(
+            f"Last logged: {entry['decision']} ({entry['method']}{reason}) "
+            f"by {entry['decided_by']}, {entry['decided_at']:%Y-%m-%d}."
+        )
+    for decision in pair["stewards"]:
+        say(decision)
+
+
+def evaluate(
+    labels: Annotated[
+        Path, typer.Argument(help="True clusters (id, cluster) or pairs (left, right, is_match).")
+    ],
+    entity: EntityOption = None,
+    crosswalk: Annotated[
+        Path | None, typer.Option(help="Score this crosswalk.csv, not the published one.")
+    ] = None,
+    output: FormatOption = Format.TEXT,
+) -> None:
+    """Score the matching against your own labels."""
+    from metadata_assets.mastering import evaluation
+    from metadata_assets.mastering.entities import chosen_entities
+    from metadata_assets.mastering.publication import latest_publication
+
+    if crosswalk:
+        rows = evaluation.read_table(crosswalk)
+        if not {"source", "source_id", "mdm_id"} <= set(rows.columns):
+            raise InputError(f"{crosswalk} needs the columns source, source_id and mdm_id.")
+    else:
+        store = open_store()
+        names = list(chosen_entities(store, entity))
+        if len(names) > 1 or not (publication := latest_publication(store, names[0])):
+            raise InputError(f"Name a published entity with --entity: {', '.join(names)}.")
+        rows = publication.read("crosswalk")
+    scores = evaluation.evaluate(rows, labels)
+    if output is Format.JSON:
+        print_json(asdict(scores))
+        return
+    say(f"Precision {scores.precision:.4f}, recall {scores.recall:.4f}, F1 {scores.f1:.4f}, over pairs.")
+    say(f"{counted(scores.labels_used, 'label')} used; {scores.labels_unknown:,} empty or unknown.")
+
+
+def scorecard(output: FormatOption = Format.TEXT) -> None:
+    """Show the health of the master data against its targets. Exits 1 when one is missed."""
+    from metadata_assets.config.model import Targets
+    from metadata_assets.config.workspace import Workspace, config_path
+    from metadata_assets.mastering import scorecard as scoring
+    from metadata_assets.mastering.entities import chosen_entities
+
+    store = open_store()
+    chosen_entities(store, None)
+    targets = Workspace.load().config.targets if config_path().is_file() else Targets()
+    figures = scoring.scorecard(store, targets, datetime.now(UTC))
+    if output is Format.JSON:
+        print_json({"figures": [asdict(f) | {"name": f.name, "is_met": f.is_met} for f in figures]})
+    else:
+        print_table(scoring.HEADINGS, [figure.cells() for figure in figures], text_columns=2)
+    raise typer.Exit(int(any(figure.is_met is False for figure in figures)))

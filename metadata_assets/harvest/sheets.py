@@ -1,0 +1,142 @@
+"""Any tabular file as text: CSV, TSV, Excel, Parquet or JSON Lines. Only Excel has more than one sheet."""
+
+import gzip
+import json
+from collections.abc import Iterator
+from decimal import Decimal
+from pathlib import Path
+
+import polars as pl
+
+from metadata_assets.harvest.delimited import open_text, read_delimited
+from metadata_assets.harvest.headers import find_header, unique_names, without_blanks
+from metadata_assets.harvest.reader import UnreadableSourceError
+
+_FORMATS = {
+    **dict.fromkeys((".csv", ".tsv"), "csv"),
+    **dict.fromkeys((".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"), "excel"),
+    **dict.fromkeys((".parquet", ".pq"), "parquet"),
+    **dict.fromkeys((".jsonl", ".ndjson"), "jsonl"),
+}
+_HEADER_ROWS = 200
+
+
+def _plain(path: Path) -> Path:
+    return path.with_suffix("") if path.suffix.lower() == ".gz" else path
+
+
+def file_stem(path: Path) -> str:
+    return _plain(path).stem
+
+
+def file_format(path: Path) -> str | None:
+    return _FORMATS.get(_plain(path).suffix.lower())
+
+
+def read_sheets(path: Path) -> dict[str, pl.DataFrame]:
+    """By sheet name, which is empty for a file without sheets."""
+    match "jsonl" if _plain(path).suffix.lower() == ".json" else file_format(path):
+        case "excel":
+            return _excel(path)
+        case "parquet":
+            return {"": _parquet(path)}
+        case "jsonl":
+            return {"": _json_lines(path)}
+        case _:
+            return {"": read_delimited(path)}
+
+
+def _content(path: Path) -> bytes:
+    try:
+        return gzip.decompress(path.read_bytes()) if path != _plain(path) else path.read_bytes()
+    except (OSError, EOFError) as error:
+        raise UnreadableSourceError(f"{path} cannot be read: {error}.") from None
+
+
+def _excel(path: Path) -> dict[str, pl.DataFrame]:
+    import fastexcel
+
+    sheets = {}
+    try:
+        book = fastexcel.read_excel(_content(path))
+        loaded = [book.load_sheet(name, header_row=None, dtypes="string") for name in book.sheet_names]
+        grids = {
+            sheet.name: sheet.to_polars() for sheet in loaded if sheet.visible == "visible" and sheet.width
+        }
+    except fastexcel.FastExcelError as error:
+        reason = str(error).splitlines()[0]
+        raise UnreadableSourceError(
+            f"{path} is not a workbook ({reason}). Save it again, without a password."
+        ) from None
+    for name, grid in grids.items():
+        if not (header := find_header(grid.head(_HEADER_ROWS).fill_null("").rows())):
+            continue
+        rows = grid.slice(header.row + 1)
+        rows.columns = unique_names([*header.names, *[""] * (rows.width - len(header.names))])
+        # A cell that shows a date holds midnight as well.
+        sheets[name] = without_blanks(
+            rows.select(pl.all().str.replace(r"^(\d{4}-\d\d-\d\d) 00:00:00$", "$1"))
+        )
+    if not sheets:
+        raise UnreadableSourceError(f"{path} is empty. It needs at least a row of column names.")
+    return sheets
+
+
+def _parquet(path: Path) -> pl.DataFrame:
+    try:
+        rows = pl.read_parquet(_content(path))
+    except pl.exceptions.PolarsError as error:
+        raise UnreadableSourceError(f"{path} is not a Parquet file ({error}). Export it again.") from None
+    rows = pl.DataFrame([_as_text(column) for column in rows])
+    rows.columns = unique_names(rows.columns)
+    return rows
+
+
+def _as_text(column: pl.Series) -> pl.Series:
+    if column.dtype.is_float():
+        return column.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
+    if column.dtype.is_nested() or column.dtype in (pl.Binary, pl.Duration, pl.Object):
+        return pl.Series(column.name, [_json_text(value) for value in column.to_list()], pl.String)
+    return column.cast(pl.String)
+
+
+def _json_lines(path: Path) -> pl.DataFrame:
+    with open_text(path) as stream:
+        text = stream.read()
+    is_array = text.lstrip().startswith("[")
+    rows = []
+    for line, part in [(1, text)] if is_array else enumerate(text.split("\n"), 1):
+        try:
+            # Numbers stay as they were written.
+            parsed = (
+                json.loads(part, parse_float=Decimal, parse_constant=lambda _: None) if part.strip() else []
+            )
+        except json.JSONDecodeError as error:
+            raise UnreadableSourceError(
+                f"{path}:{line + error.lineno - 1}: not JSON: {error.msg}. Write one object on each line."
+            ) from None
+        for item in parsed if isinstance(parsed, list) else [parsed]:
+            if not isinstance(item, dict):
+                raise UnreadableSourceError(f"{path}:{line}: not an object. Write one object on each line.")
+            rows.append(dict(_flattened(item, "")))
+    keys = list(dict.fromkeys(key for row in rows for key in row))
+    if not keys:
+        raise UnreadableSourceError(f"{path} is empty. It needs at least one object.")
+    columns = zip(unique_names(keys), keys, strict=True)
+    return without_blanks(
+        pl.DataFrame([pl.Series(n, [row.get(k) for row in rows], pl.String) for n, k in columns])
+    )
+
+
+def _flattened(item: dict[str, object], prefix: str) -> Iterator[tuple[str, str | None]]:
+    for key, value in item.items():
+        if isinstance(value, dict):
+            yield from _flattened(value, f"{prefix}{key}.")
+        else:
+            yield prefix + key, _json_text(value)
+
+
+def _json_text(value: object) -> str | None:
+    if value is None or isinstance(value, str):
+        return value
+    return f"{value:f}" if isinstance(value, Decimal) else json.dumps(value, ensure_ascii=False, default=str)

@@ -1,0 +1,196 @@
+"""Stewards' decisions. They name records and not clusters, so they outlast every later run."""
+
+from collections import defaultdict, deque
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from itertools import pairwise
+from typing import Any, Literal
+
+import polars as pl
+import sqlalchemy as sa
+
+from metadata_assets.errors import InputError
+from metadata_assets.store import ledger
+from metadata_assets.store.hashing import hash_text
+from metadata_assets.store.schema import decisions, reviews
+
+Pair = tuple[str, str]
+Kind = Literal["link", "separate", "override"]
+
+
+@dataclass(frozen=True)
+class Steward:
+    actor: str
+    at: datetime
+    note: str | None = None
+
+
+@dataclass(frozen=True)
+class Decision:
+    id: int
+    entity: str
+    kind: Kind
+    details: dict[str, Any]
+    """For a link or separation, `left` and `right`: a record each, followed by others that stand in for it
+    if it leaves. For an override, `mdm_id`, `field` and `value`."""
+    review_id: int | None
+    note: str | None
+    actor: str
+    decided_at: datetime
+    undone_by: str | None
+    undone_at: datetime | None
+
+    @property
+    def label(self) -> str:
+        return f"D{self.id}"
+
+    @property
+    def pair(self) -> Pair:
+        return self.details["left"][0], self.details["right"][0]
+
+    def describe(self) -> str:
+        if self.kind == "override":
+            return f"{self.label}: {self.actor} set {self.details['field']} of {self.details['mdm_id']}"
+        verb = "linked" if self.kind == "link" else "separated"
+        return f"{self.label}: {self.actor} {verb} {' and '.join(self.pair)}"
+
+
+def all_decisions(connection: sa.Connection, entity: str | None = None) -> list[Decision]:
+    query = sa.select(decisions).order_by(decisions.c.id)
+    return [
+        Decision(**row._asdict())
+        for row in connection.execute(query.filter_by(entity=entity) if entity else query)
+    ]
+
+
+def standing(made: Iterable[Decision], *kinds: Kind) -> list[Decision]:
+    return [decision for decision in made if decision.kind in kinds and decision.undone_at is None]
+
+
+def version_of(made: Iterable[Decision]) -> int:
+    """Grows with every decision and every undoing."""
+    return sum(1 if decision.undone_at is None else 2 for decision in made)
+
+
+def decide(
+    connection: sa.Connection,
+    entity: str,
+    kind: Kind,
+    details: dict[str, Any],
+    steward: Steward,
+    review_id: int | None = None,
+) -> Decision:
+    row: dict[str, Any] = {
+        "entity": entity,
+        "kind": kind,
+        "details": details,
+        "review_id": review_id,
+        "note": steward.note,
+    }
+    row |= {"actor": steward.actor, "decided_at": steward.at, "undone_by": None, "undone_at": None}
+    if kind != "override":
+        earlier = standing(all_decisions(connection, entity), "link", "separate")
+        proposed = Decision(id=0, **row)
+        if proposed.pair[0] == proposed.pair[1]:
+            raise InputError(f"{proposed.pair[0]} is given twice. Name two different records.")
+        for same in earlier:
+            if same.kind == kind and set(same.pair) == set(proposed.pair):
+                return same
+        if conflict := [decision for decision in contradiction([*earlier, proposed]) if decision.id]:
+            raise InputError(
+                f"Refused to {kind} {' and '.join(proposed.pair)}: it contradicts "
+                f"{'; '.join(decision.describe() for decision in conflict)}. "
+                f"Undo one first, as in `assay review undo {conflict[0].label}`."
+            )
+    decision = Decision(
+        **connection.execute(decisions.insert().values(row).returning(decisions)).one()._asdict()
+    )
+    subject = (
+        {"records": decision.pair} if kind != "override" else {k: details[k] for k in ("mdm_id", "field")}
+    )
+    entry = {"decision": decision.id, "entity": entity, "note_hash": hash_text(steward.note or ""), **subject}
+    ledger.append(connection, f"steward.{kind}", entry, actor=steward.actor, at=steward.at)
+    return decision
+
+
+def undo(connection: sa.Connection, name: str, steward: Steward) -> Decision:
+    """`name` is a decision's label, such as D7, or the number of the review item that it decided."""
+    made = all_decisions(connection)
+    found = [d for d in made if name.upper() in (d.label, str(d.review_id)) and d.undone_at is None]
+    if not found:
+        raise InputError(f'No standing decision is called "{name}". `assay review decisions` lists them.')
+    decision = found[-1]
+    undone = {"undone_by": steward.actor, "undone_at": steward.at}
+    connection.execute(decisions.update().filter_by(id=decision.id).values(undone))
+    # The next run brings the item back if the pair is still in doubt.
+    connection.execute(reviews.update().filter_by(id=decision.review_id).values(state="undone"))
+    ledger.append(connection, "steward.undo", {"decision": decision.id}, actor=steward.actor, at=steward.at)
+    return decision
+
+
+def contradiction(made: Sequence[Decision]) -> list[Decision]:
+    """A separation and the chain of links that joins its two records, if there is one."""
+    neighbours = _neighbours(standing(made, "link"))
+    for separation in standing(made, "separate"):
+        start, end = separation.pair
+        if start in neighbours and end in neighbours and end in (paths := _paths(neighbours, start)):
+            return [separation, *paths[end]]
+    return []
+
+
+def constraints(made: Sequence[Decision], keys: pl.Series) -> tuple[list[Pair], list[Pair]]:
+    """The pairs of present records that must, and that must never, be in one cluster."""
+    links, separations = standing(made, "link"), standing(made, "separate")
+    named = [key for d in (*links, *separations) for side in ("left", "right") for key in d.details[side]]
+    present = set(keys.filter(keys.is_in(named))) if named else set()
+    # Absent records stay in their groups, so that a chain of links holds when its middle leaves.
+    groups: dict[str, set[str]] = {key: {key} for key in named}
+
+    def join(left: str, right: str) -> None:
+        if groups[left] is not groups[right]:
+            joined = groups[left] | groups[right]
+            groups.update(dict.fromkeys(joined, joined))
+
+    def stand_ins(decision: Decision) -> Pair | None:
+        def candidates(keys: list[str]) -> list[str]:
+            # Whatever is linked to a separated record is separated too.
+            return [*keys[:1], *sorted(groups[keys[0]]), *keys] if decision.kind == "separate" else keys
+
+        left, right = (
+            next((key for key in candidates(decision.details[side]) if key in present), None)
+            for side in ("left", "right")
+        )
+        return (left, right) if left and right and groups[left] is not groups[right] else None
+
+    for link in links:
+        join(*link.pair)
+    never = sorted(set(filter(None, map(stand_ins, separations))))
+    # Nobody checked stand-ins for contradictions, so a link between them gives way to a separation.
+    for link in links:
+        if pair := stand_ins(link):
+            both = groups[pair[0]] | groups[pair[1]]
+            if not any(both >= set(separated) for separated in never):
+                join(*pair)
+    return sorted({pair for group in groups.values() for pair in pairwise(sorted(group & present))}), never
+
+
+def _neighbours(links: Iterable[Decision]) -> dict[str, list[tuple[str, Decision]]]:
+    neighbours = defaultdict(list)
+    for link in links:
+        left, right = link.pair
+        neighbours[left].append((right, link))
+        neighbours[right].append((left, link))
+    return dict(neighbours)
+
+
+def _paths(neighbours: dict[str, list[tuple[str, Decision]]], start: str) -> dict[str, list[Decision]]:
+    paths: dict[str, list[Decision]] = {start: []}
+    queue = deque([start])
+    while queue:
+        record = queue.popleft()
+        for other, link in neighbours[record]:
+            if other not in paths:
+                paths[other] = [*paths[record], link]
+                queue.append(other)
+    return paths

@@ -1,0 +1,84 @@
+"""Scores a crosswalk against a user's own labels: true clusters, or pairs marked as match or not."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import polars as pl
+
+from metadata_assets.errors import InputError
+from metadata_assets.harvest.sheets import read_sheets
+from metadata_assets.mastering.inference import plain_heading
+from metadata_assets.mastering.intake import tidy
+from metadata_assets.mastering.matching.scoring import pairwise_scores
+
+_YES, _NO = ("1", "true", "yes", "y", "match"), ("0", "false", "no", "n", "distinct", "non-match")
+_SHAPES = "Give the columns `id, cluster`, or `source, source_id, cluster`, or `left, right, is_match`."
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    precision: float
+    recall: float
+    f1: float
+    labels_used: int
+    labels_unknown: int
+    """Labels of records that the crosswalk does not have."""
+
+
+def read_table(path: Path) -> pl.DataFrame:
+    rows = next(iter(read_sheets(path).values()))
+    return pl.DataFrame([tidy(column) for column in rows])
+
+
+def evaluate(crosswalk: pl.DataFrame, path: Path) -> Evaluation:
+    labels = read_table(path)
+    key = pl.concat_str("source", "source_id", separator=":")
+    # A rejected record is a cluster of its own, and so counts against recall.
+    found = crosswalk.select("source_id", record_key=key, cluster=pl.col("mdm_id").fill_null(key))
+    found = found.drop_nulls("record_key").unique("record_key")
+    headings = [plain_heading(column) for column in labels.columns]
+    if "source" in headings and labels.width == 3:
+        source = labels.columns[headings.index("source")]
+        record, cluster = (column for column in labels.columns if column != source)
+        labels = labels.select(
+            pl.concat_str(source, record, separator=":").alias("record"), pl.col(cluster).alias("cluster")
+        )
+    if labels.width not in (2, 3):
+        raise InputError(f"{path} has {labels.width} columns. {_SHAPES}")
+
+    keys = [_record_keys(column, found, path) for column in labels.get_columns()[:-1]]
+    known = pl.DataFrame(
+        {**dict(zip("ab", keys, strict=False)), "label": labels.get_columns()[-1]}
+    ).drop_nulls()
+    if known.is_empty():
+        raise InputError(f"{path} names no record that the crosswalk has. {_SHAPES}")
+    if labels.width == 2:
+        scores = pairwise_scores(found, known.select(record_key="a", cluster="label").unique("record_key"))
+        precision, recall = scores.precision, scores.recall
+    else:
+        precision, recall = _pair_scores(known, dict(found.select("record_key", "cluster").iter_rows()), path)
+    f1 = 2 * precision * recall / (precision + recall) if precision + recall else 0.0
+    return Evaluation(precision, recall, f1, known.height, labels.height - known.height)
+
+
+def _record_keys(names: pl.Series, found: pl.DataFrame, path: Path) -> pl.Series:
+    """A label may name a record in full, or by an id that only one source has."""
+    shared = found.filter(pl.col("source_id").is_duplicated())["source_id"]
+    if (unclear := names.filter(names.is_in(shared.implode()))).len():
+        raise InputError(f'{path}: several sources have the id "{unclear[0]}". Write it as source:source_id.')
+    spellings = pl.concat(
+        [found.select(name=column, key="record_key") for column in ("record_key", "source_id")]
+    )
+    return names.to_frame("name").join(
+        spellings.unique("name", keep="first"), on="name", how="left", maintain_order="left"
+    )["key"]
+
+
+def _pair_scores(pairs: pl.DataFrame, clusters: dict[str, str], path: Path) -> tuple[float, float]:
+    words = pairs["label"].str.to_lowercase()
+    if (odd := words.filter(~words.is_in([*_YES, *_NO]))).len():
+        raise InputError(f'{path}: "{odd[0]}" is neither yes nor no. {_SHAPES}')
+    is_true = words.is_in(_YES)
+    is_found = pairs["a"].replace_strict(clusters) == pairs["b"].replace_strict(clusters)
+    right, claimed, true = (int(flags.sum()) for flags in (is_true & is_found, is_found, is_true))
+    return right / claimed if claimed else 1.0, right / true if true else 1.0

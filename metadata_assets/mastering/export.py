@@ -1,0 +1,51 @@
+"""Writes the CSV files of `assay resolve`, which people will open in a spreadsheet."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+import polars as pl
+
+from metadata_assets.errors import InputError
+from metadata_assets.store.files import replacing
+
+_FORMULA = r"^[=+\-@\t\r]"
+# Digits and punctuation can call no function and name no cell.
+_NUMBER_OR_PHONE = r"^[+\-][\d\s().,/\-]*\d[)]?(?:[eE][+\-]?\d+|(?i: ?(?:x|ext\.?) ?)\d+)?$"
+
+
+def is_formula(text: pl.Expr) -> pl.Expr:
+    return text.str.contains(_FORMULA) & ~text.str.contains(_NUMBER_OR_PHONE)
+
+
+def as_plain_text(rows: pl.DataFrame) -> pl.DataFrame:
+    """An apostrophe keeps a cell from running as a formula."""
+    risky = [
+        column.name for column in rows if column.dtype == pl.String and column.str.contains(_FORMULA).any()
+    ]
+    return rows.with_columns(
+        pl.when(is_formula(pl.col(name))).then("'" + pl.col(name)).otherwise(name).alias(name)
+        for name in risky
+    )
+
+
+def prepare_folder(folder: Path) -> None:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        with replacing(folder / ".assay-probe") as scratch:
+            scratch.touch()
+        (folder / ".assay-probe").unlink()
+    except OSError as error:
+        raise InputError(
+            f"--out {folder}: cannot be written: {error.strerror}. Give another folder."
+        ) from None
+
+
+def write_files(folder: Path, files: Mapping[str, pl.DataFrame]) -> None:
+    for name, rows in files.items():
+        try:
+            with replacing(folder / name) as scratch, scratch.open("wb") as stream:
+                rows.write_csv(stream, datetime_format="%Y-%m-%dT%H:%M:%SZ")
+        except OSError as error:
+            raise InputError(
+                f"{folder / name}: cannot be written: {error}. Close it, and run again."
+            ) from None

@@ -1,0 +1,132 @@
+"""From the files given to `assay resolve`, and a mapping that may be partial or absent, to input tables."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from metadata_assets.config.document import Document
+from metadata_assets.config.model import Columns, FileMapping, MappingTable
+from metadata_assets.errors import InputError, did_you_mean
+from metadata_assets.harvest.sheets import file_stem, read_sheets
+from metadata_assets.mastering.inference import infer_fields, infer_id, infer_source, plain_heading
+from metadata_assets.mastering.intake import InputTable
+
+
+@dataclass(frozen=True)
+class Sheet:
+    path: Path
+    source: str
+    name: str
+    rows: pl.DataFrame
+
+    def __str__(self) -> str:
+        return f'{self.path.name}, sheet "{self.name}"' if self.name else self.path.name
+
+    def column(self, name: str | None) -> str | None:
+        """Its column of this name, in any case and spacing."""
+        if name is None or name in self.rows.columns:
+            return name
+        wanted = _squeezed(name)
+        return next((column for column in self.rows.columns if wanted and _squeezed(column) == wanted), None)
+
+
+def _squeezed(column: str) -> str:
+    return plain_heading(column).replace(" ", "")
+
+
+def read_files(arguments: Sequence[str]) -> list[Sheet]:
+    """Each is FILE, or SOURCE=FILE."""
+    sheets = []
+    for argument in dict.fromkeys(arguments):
+        source, _, rest = argument.partition("=")
+        path = Path(rest) if rest and not Path(argument).exists() else Path(argument)
+        if not path.is_file():
+            beside = [sibling.name for sibling in path.parent.glob("*") if sibling.is_file()]
+            raise InputError(f"{path} is not a file. {did_you_mean(path.name, beside) if beside else ''}")
+        source = file_stem(path) if path == Path(argument) else source
+        sheets += [Sheet(path, source, name, rows) for name, rows in read_sheets(path).items()]
+    return sheets
+
+
+def input_tables(
+    sheets: Sequence[Sheet], mapping: FileMapping, document: Document | None, kind: str
+) -> tuple[list[tuple[Sheet, InputTable]], list[str]]:
+    """The tables, each with the sheet it came from, and warnings."""
+    warnings = _absent_columns(sheets, mapping, document) if document else []
+    chosen = [(sheet, _columns(sheet, mapping, kind)) for sheet in sheets]
+    tables = []
+    for sheet, columns in chosen:
+        siblings = [(other, its) for other, its in chosen if other.path == sheet.path and its.fields]
+        if not siblings:
+            cure = "Add them to the mapping." if mapping.fields else "Say what they mean with --mapping."
+            raise InputError(
+                f"{sheet}: none of its columns has a known meaning: {', '.join(sheet.rows.columns)}. {cure}"
+            )
+        if not columns.fields:
+            warnings.append(f"{sheet} was left out: none of its columns has a known meaning.")
+            continue
+        source = sheet.source if _is_one_source(siblings) else f"{sheet.source}.{sheet.name}"
+        rows = pl.DataFrame([sheet.rows[column].alias(name) for name, column in columns.renames.items()])
+        tables.append((sheet, InputTable(source, rows, columns)))
+    return tables, warnings
+
+
+def _columns(sheet: Sheet, mapping: FileMapping, kind: str) -> Columns:
+    def present(by_column: dict[str, Any]) -> dict[str, Any]:
+        return {found: value for name, value in by_column.items() if (found := sheet.column(name))}
+
+    links = {
+        name: link.model_copy(update={"column": sheet.column(link.column)})
+        for name, link in mapping.links.items()
+    }
+    columns = Columns(
+        source=sheet.column(mapping.source) if mapping.source or mapping.fields else infer_source(sheet.rows),
+        updated_at=sheet.column(mapping.updated_at),
+        fields=present(mapping.fields or infer_fields(sheet.rows, kind)),
+        references=present(mapping.references),
+        links={name: link for name, link in links.items() if link.column},
+        date_order=mapping.date_order,
+    )
+    return columns.model_copy(update={"id": sheet.column(mapping.id) or infer_id(sheet.rows, columns)})
+
+
+def _is_one_source(sheets: list[tuple[Sheet, Columns]]) -> bool:
+    """Sheets continue one list if they have the same columns and no id twice."""
+    if len({frozenset(columns.renames) for _, columns in sheets}) > 1:
+        return False
+    ids = [
+        sheet.rows[columns.id].drop_nulls().unique()
+        for sheet, columns in sheets
+        if columns.id and not columns.source
+    ]
+    return len(ids) < 2 or not pl.concat(ids).is_duplicated().any()
+
+
+def _absent_columns(sheets: Sequence[Sheet], mapping: FileMapping, document: Document) -> list[str]:
+    """A mapping may serve files that this call leaves out, so only a likely misspelling is an error."""
+    used = {sheet.column(name) for sheet in sheets for name in mapping.columns_read}
+    unused = {_squeezed(c): c for sheet in sheets for c in sheet.rows.columns if c not in used}
+    mistakes, warnings = [], []
+    for name in mapping.columns_read:
+        if any(sheet.column(name) for sheet in sheets):
+            continue
+        absent = f'{document.where(*mapping.setting_of(name))}: no file has a column "{name}".'
+        if near := get_close_matches(_squeezed(name), unused, n=1, cutoff=0.8):
+            mistakes.append(f'{absent} Did you mean "{unused[near[0]]}"?')
+        else:
+            warnings.append(absent)
+    if mistakes:
+        raise InputError("\n".join(mistakes))
+    return warnings
+
+
+def read_mapping_table(listed: MappingTable, folder: Path) -> pl.DataFrame:
+    sheet = read_files([str(folder / listed.table)])[0]
+    for name in listed.columns:
+        if not sheet.column(name):
+            raise InputError(f'{sheet} has no column "{name}". {did_you_mean(name, sheet.rows.columns)}')
+    return pl.DataFrame([sheet.rows[sheet.column(name) or name].alias(name) for name in listed.columns])

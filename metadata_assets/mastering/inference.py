@@ -1,0 +1,121 @@
+"""Guesses what columns mean, from their names and then their values. The word lists are model-written."""
+
+import re
+from collections.abc import Sequence
+
+import polars as pl
+from anyascii import anyascii
+
+from metadata_assets.config.model import Columns
+
+_SAMPLE_ROWS = 2000
+_FILLER = r"(?:(?:primary|main|home|work|business|billing|shipping|mailing|contact|customer|employee|emp) )?"
+# Tried in order on the words of a column's name. `unit`, `site` and `maker` are names that show the kind.
+_HEADINGS = {
+    "email": r".*\be ?mail(?: ?(?:address|addr|id))?|mail|correo|courriel",
+    "phone": r"(?:.* )?(?:(?:tele|mobile|cell)?phone|mobile|cell|tel|telefon[oe]?|handy)"
+    r"(?: ?(?:number|no|num))?",
+    "birth_date": r"dob|d o b|born(?: on)?|birth ?(?:date|day|dt)|date ?(?:of ?)?birth|geburtsdatum|"
+    r"date de naissance|fecha de nacimiento",
+    "given_name": r"(?:first|given|fore|christian) ?names?|first|given|f ?name|vorname|prenom|nombre",
+    "family_name": r"(?:last|family|sur) ?name|last|family|l ?name|nachname|nom|apellidos?",
+    "national_id": r"(?:ssn|nino?|bsn|soc(?:ial)? sec(?:urity)?|national(?: insurance)?|passport|nhs)"
+    r"(?: (?:id|number|no))?",
+    "tax_id": r"(?:vat|tax|ein|tin|abn|gst|siret|ust)(?: ?(?:id|number|no|code|reg))*",
+    "postcode": r"(?:.* )?(?:post(?:al)? ?code|zip(?: ?code)?|plz|code postal)",
+    "latitude": r"(?:geo )?lat(?:itude)?",
+    "longitude": r"(?:geo )?(?:lon|lng|long|longitude)",
+    "city": r"(?:address )?(?:city|town|suburb|locality|municipality|ort|stadt|ville|ciudad)",
+    "region": r"(?:address )?(?:state|province|region|county)",
+    "country": r"(?:address )?(?:country(?: code)?|land|pays|pais)",
+    "address": r"(?:street ?)?(?:address|addr|street)(?: ?(?:line|street))?|strasse|adresse|direccion",
+    "maker": r"(?:company|vendor|supplier|organi[sz]ation|org|business|legal|trading|firma?|"
+    r"employer|institution)(?: ?name)?",
+    "unit": r"(?:department|dept|cost cent(?:re|er)|division|team|(?:org )?unit)(?: ?(?:name|title))?",
+    "site": r"(?:site|place|location|plant|facility|store|building|venue)(?: ?name)?",
+    "name": r"(?:full|display|person|client|patient|member|staff)? ?name",
+    "code": r"(?:(?:department|dept|cost cent(?:re|er)|unit|site|location|plant) )?code",
+}
+_PERSONAL = {"given_name", "family_name", "birth_date", "national_id"}
+_NAME_OF_KIND = {"vendor": "maker", "org_unit": "unit", "location": "site"}
+_LEGAL_FORM = r"(?i)\b(inc|ltd|limited|llc|gmbh|corp|corporation|plc|company|university|institute)\b"
+_UNLIKE_A_PERSON = r"(?i)^\S+$|[\d&]|'s\b|\b(the|of|and)\b|(\S+ ){4}"
+_OWN_ID = r"(?:(?:record|rec|row|unique|source) ?)?id|uid|uuid|key|pk"
+_SOME_ID = r".*\b(?:id|no|nr|num|number|key|ref)|[a-z]{3,}id|badge"
+
+
+def plain_heading(column: str) -> str:
+    """Case, spacing, punctuation and accents set aside."""
+    return " ".join(re.findall(r"[a-z]+|\d+", anyascii(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", column)).lower()))
+
+
+def _clues(rows: pl.DataFrame) -> dict[str, str]:
+    clues = {}
+    for column in rows.head(_SAMPLE_ROWS):
+        heading = re.sub(r" \d+$", "", plain_heading(column.name))
+        clue = next(
+            (c for c, words in _HEADINGS.items() if re.fullmatch(f"{_FILLER}(?:{words})", heading)), None
+        )
+        if clue is None and _mostly(column, r"^[^@\s]+@[^@\s]+\.\w+$", 0.8):
+            clue = "email"
+        if clue:
+            clues[column.name] = clue
+    return clues
+
+
+def _mostly(column: pl.Series, pattern: str, share: float) -> bool:
+    values = column.drop_nulls()
+    return values.len() > 0 and values.str.contains(pattern).sum() >= share * values.len()
+
+
+def infer_kind(tables: Sequence[pl.DataFrame]) -> str:
+    found = [(clue, rows[column]) for rows in tables for column, clue in _clues(rows).items()]
+    clues = {clue for clue, _ in found}
+    names = [values.head(_SAMPLE_ROWS) for clue, values in found if clue == "name"]
+    if clues & _PERSONAL:
+        return "person"
+    if "tax_id" in clues or any(_mostly(values, _LEGAL_FORM, 0.2) for values in names):
+        return "vendor"
+    if not names:
+        for kind, clue in _NAME_OF_KIND.items():
+            if clue in clues:
+                return kind
+    if "address" in clues and any(_mostly(values, _UNLIKE_A_PERSON, 0.3) for values in names):
+        return "location" if "latitude" in clues else "vendor"
+    is_place = "latitude" in clues or (not names and "address" in clues)
+    return "location" if is_place and "email" not in clues else "person"
+
+
+def infer_fields(rows: pl.DataFrame, kind: str) -> dict[str, str]:
+    clues = _clues(rows)
+    if kind == "person":  # An employer or a department says little about who someone is.
+        return {
+            column: clue for column, clue in clues.items() if clue not in (*_NAME_OF_KIND.values(), "code")
+        }
+    preferred = (_NAME_OF_KIND[kind], "name", *_NAME_OF_KIND.values())
+    name = next((clue for clue in preferred if clue in clues.values()), None)
+    return {
+        column: ("name" if kind == "location" else "org_name") if clue == name else clue
+        for column, clue in clues.items()
+        if clue == name or clue not in (*_PERSONAL, *preferred)
+    }
+
+
+def infer_id(rows: pl.DataFrame, taken: Columns) -> str | None:
+    """A column plainly called an id, or else the first that sounds like one and never repeats."""
+    headings = {column: plain_heading(column) for column in rows.columns}
+    for column, heading in headings.items():
+        if re.fullmatch(_OWN_ID, heading):
+            return column
+    for column, heading in headings.items():
+        values = rows[column].drop_nulls()
+        is_like_id = re.fullmatch(_SOME_ID, heading) and column not in taken.columns_read
+        if is_like_id and values.n_unique() == values.len() >= rows.height * 0.9:
+            return column
+    return None
+
+
+def infer_source(rows: pl.DataFrame) -> str | None:
+    return next(
+        (c for c in rows.columns if plain_heading(c) in ("source", "source system", "source dataset")), None
+    )

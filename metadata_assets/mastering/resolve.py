@@ -1,0 +1,151 @@
+"""`assay resolve`: from files to golden records, through the same steps as the Dagster assets."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from metadata_assets.config.document import read_document
+from metadata_assets.config.mistakes import validate_mapping
+from metadata_assets.config.model import KINDS, FileMapping
+from metadata_assets.errors import InputError, did_you_mean
+from metadata_assets.mastering import export
+from metadata_assets.mastering.candidates import propose
+from metadata_assets.mastering.clusters import match_entity
+from metadata_assets.mastering.entities import Certified, Plan, certified_entities, read_splink, saved_records
+from metadata_assets.mastering.file_input import Sheet, input_tables, read_files, read_mapping_table
+from metadata_assets.mastering.inference import infer_kind
+from metadata_assets.mastering.intake import InputTable
+from metadata_assets.mastering.publication import publish
+from metadata_assets.mastering.queue import with_names
+from metadata_assets.store.database import Store
+
+EXPORTS = ("crosswalk.csv", "golden.csv", "review.csv", "rejected.csv", "retired.csv")
+
+
+@dataclass(frozen=True)
+class Request:
+    files: Sequence[str]
+    out: Path
+    mapping: Path | None = None
+    kind: str | None = None
+    name: str | None = None
+    retrain: bool = False
+    is_shrink_confirmed: bool = False
+
+
+@dataclass(frozen=True)
+class Outcome:
+    entity: str
+    kind: str
+    records: int
+    placed: int
+    rejected: int
+    golden_records: int
+    to_review: int
+    sources_left_out: list[str]
+    mappings: list[dict[str, Any]]
+    warnings: list[str]
+
+
+def resolve(store: Store, request: Request, tell: Callable[[str], None] = lambda _: None) -> Outcome:
+    document = read_document(request.mapping) if request.mapping else None
+    mapping = validate_mapping(document) if document else FileMapping()
+    folder = request.mapping.parent if request.mapping else Path()
+    sheets = read_files(request.files)
+    if overwritten := {s.path.resolve() for s in sheets} & {
+        (request.out / name).resolve() for name in EXPORTS
+    }:
+        raise InputError(f"--out would overwrite the input {overwritten.pop()}. Give another folder.")
+    plan = _plan(store, request, mapping, sheets, folder)
+    tables, warnings = input_tables(sheets, mapping, document, plan.kind)
+    listed = [(table, read_mapping_table(table, folder)) for table in mapping.mapping_tables]
+    export.prepare_folder(request.out)
+    for sheet, table in tables:
+        tell(_describe(sheet, table, plan.kind))
+
+    with store.lock(f"entity-{plan.name}"):
+        matched = match_entity(store, plan, [table for _, table in tables], listed, retrain=request.retrain)
+        candidates = propose(store, plan, matched, is_shrink_confirmed=request.is_shrink_confirmed)
+        _, published = publish(store, plan, candidates)
+        crosswalk = published["crosswalk"].sort("source", "source_id")
+        safe = {
+            "golden.csv": published["golden"].sort("source_keys"),
+            "review.csv": with_names(store, published["review"]),
+            "rejected.csv": published["quarantine"].sort(pl.all()),
+            "retired.csv": published["retired"],
+        }
+        # Programs join on the crosswalk's keys, so those alone are written exactly as they came.
+        export.write_files(
+            request.out, {"crosswalk.csv": crosswalk} | {n: export.as_plain_text(t) for n, t in safe.items()}
+        )
+    if crosswalk.select(export.is_formula(pl.col("source", "source_id")).any()).row(0) != (False, False):
+        warnings.append("Some keys in crosswalk.csv start like formulas. Import that file as text.")
+    return Outcome(
+        entity=plan.name,
+        kind=plan.kind,
+        records=crosswalk.height,
+        placed=crosswalk["mdm_id"].count(),
+        rejected=published["quarantine"].height,
+        golden_records=published["golden"].height,
+        to_review=published["review"].height,
+        sources_left_out=sorted(set(crosswalk["source"].unique()) - matched.source_sizes.keys()),
+        mappings=[
+            {"file": str(sheet), **table.columns.model_dump(exclude_defaults=True)} for sheet, table in tables
+        ],
+        warnings=[*warnings, *matched.warnings],
+    )
+
+
+def _plan(
+    store: Store, request: Request, mapping: FileMapping, sheets: Sequence[Sheet], folder: Path
+) -> Plan:
+    if request.kind and request.kind not in KINDS:
+        raise InputError(f'--entity "{request.kind}" is not a kind. {did_you_mean(request.kind, KINDS)}')
+    if request.name and not re.fullmatch(r"[a-z][a-z0-9_]*", request.name):
+        raise InputError(f'--name "{request.name}": use lower-case letters, digits and _.')
+    with store.read() as connection:
+        known = certified_entities(connection)
+    kind = request.kind or mapping.entity
+    name = request.name or kind or _entity_of_sources(store, known, {sheet.source for sheet in sheets})
+    kind = kind or (known[name].plan.kind if name in known else infer_kind([sheet.rows for sheet in sheets]))
+    name = name or kind
+    before = known[name].plan if name in known else None
+    if before and not (before.is_from_files and before.kind == kind):
+        why = (
+            f"is of kind {before.kind}"
+            if before.is_from_files
+            else "is mastered by `assay run` in this workspace"
+        )
+        raise InputError(f"The entity {name} {why}. Keep these files apart from it with --name.")
+    links = (before.links if before else {}) | {link: to.entity for link, to in mapping.links.items()}
+    return Plan(
+        name, kind, mapping, is_from_files=True, links=links, splink=read_splink(folder, mapping.splink)
+    )
+
+
+def _entity_of_sources(store: Store, known: dict[str, Certified], sources: set[str]) -> str:
+    """A newer export belongs where the last one went, whatever its columns alone would suggest."""
+    for name, certified in known.items():
+        records = saved_records(store, name) if certified.plan.is_from_files else None
+        if records is not None and sources & set(records.select("table").unique().collect().to_series()):
+            return name
+    return ""
+
+
+def _describe(sheet: Sheet, table: InputTable, kind: str) -> str:
+    columns = table.columns
+    lines = [
+        f"{sheet}: {table.rows.height:,} {kind} records",
+        f"  id: {columns.id or 'none, so derived from the fields'}",
+    ]
+    lines += [f"  source: {columns.source}"] if columns.source else []
+    lines.append(
+        "  fields: " + ", ".join(f"{column} as {meaning}" for column, meaning in columns.fields.items())
+    )
+    if unused := [column for column in sheet.rows.columns if column not in columns.columns_read]:
+        lines.append(f"  not used: {', '.join(unused)}")
+    return "\n".join(lines)

@@ -1,0 +1,112 @@
+"""How healthy the master data is, figure by figure, against its targets."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import datetime
+from typing import SupportsFloat
+
+import polars as pl
+import sqlalchemy as sa
+
+from metadata_assets.catalog.facts import Derivation
+from metadata_assets.catalog.graph import Graph
+from metadata_assets.config.model import Targets, fields_among
+from metadata_assets.mastering.entities import certified_entities
+from metadata_assets.mastering.publication import Publication, latest_publication
+from metadata_assets.mastering.queue import open_items
+from metadata_assets.store.database import Store
+from metadata_assets.store.findings import close_finding, open_findings, raise_finding
+
+HEADINGS = ("subject", "figure", "value", "target", "result")
+_OVERDUE = "overdue_review"
+
+
+@dataclass(frozen=True)
+class Figure:
+    subject: str
+    setting: str
+    """Its key under `targets`."""
+    value: float | None
+    """`None` where there is nothing to measure, which is neither a pass nor a miss."""
+    target: float
+
+    @property
+    def name(self) -> str:
+        return self.setting.partition("_")[2]
+
+    @property
+    def is_met(self) -> bool | None:
+        if self.value is None:
+            return None
+        return self.value >= self.target if self.setting.startswith("min_") else self.value <= self.target
+
+    def cells(self) -> tuple[str, ...]:
+        verdict = {True: "met", False: "MISSED", None: "no data"}[self.is_met]
+        target = f"{'at least' if self.setting.startswith('min_') else 'at most'} {self.target:g}"
+        return self.subject, self.name, "" if self.value is None else f"{self.value:g}", target, verdict
+
+
+def scorecard(store: Store, targets: Targets, now: datetime) -> list[Figure]:
+    with store.read() as connection:
+        waiting, entities = open_items(connection), certified_entities(connection)
+        derivations = [(node, bool(fact.gaps)) for _, node, fact in Graph(connection).statements(Derivation)]
+    values = [
+        (name, setting, value)
+        for name in entities
+        if (publication := latest_publication(store, name))
+        for setting, value in _entity_values(publication, waiting.filter(entity=name), now)
+    ]
+    derived, with_gaps = {node for node, _ in derivations}, {node for node, has_gap in derivations if has_gap}
+    values.append(("catalog", "min_lineage_coverage", _share(len(derived - with_gaps), len(derived))))
+    return [Figure(subject, setting, value, getattr(targets, setting)) for subject, setting, value in values]
+
+
+def _entity_values(
+    publication: Publication, waiting: pl.DataFrame, now: datetime
+) -> Iterator[tuple[str, float | None]]:
+    golden = publication.read("golden")
+    total = golden.height
+    has_several = publication.read("crosswalk")["source"].n_unique() > 1
+    yield (
+        "min_cross_domain_coverage",
+        _share((golden["source_count"] > 1).sum(), total) if has_several else None,
+    )
+
+    log = publication.read("match_log").filter(
+        pl.col("method") == "manual", pl.col("decision").is_in(["merge", "reject"])
+    )
+    by_stewards, links = log.height, int(golden["record_count"].sum()) - total
+    automatic = max(links - log.filter(decision="merge").height, 0)
+    yield "min_auto_approval_rate", _share(automatic, automatic + by_stewards + waiting.height)
+
+    fields = list(fields_among(golden.columns))
+    yield "min_completeness", _share(sum(golden[field].count() for field in fields), total * len(fields))
+    yield "max_duplicate_rate", _share(golden["flags"].str.contains("DUPLICATE_SUSPECT").sum(), total)
+    yield "max_overdue_reviews", waiting.filter(pl.col("due_at") < now).height
+
+
+def _share(part: SupportsFloat, whole: int) -> float | None:
+    return round(float(part) / whole, 4) if whole else None
+
+
+def note_overdue_reviews(connection: sa.Connection, now: datetime) -> None:
+    """Keeps one finding open for each entity and assignee with items past their deadline."""
+    late = open_items(connection).filter(pl.col("due_at") < now).select("entity", "assignee").unique()
+    wanted = set(late.iter_rows())
+    for finding in open_findings(connection, _OVERDUE):
+        if (finding.subject, finding.owner) in wanted:
+            wanted.remove((finding.subject, finding.owner))
+        else:
+            close_finding(connection, finding, "resolved", reason="No item is overdue.", at=now)
+    for entity, assignee in sorted(wanted):
+        summary = f"Review items of {entity} are past their deadline"
+        raise_finding(
+            connection,
+            kind=_OVERDUE,
+            subject=entity,
+            severity="warning",
+            owner=assignee,
+            summary=summary,
+            details={},
+            at=now,
+        )
