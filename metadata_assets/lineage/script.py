@@ -40,6 +40,7 @@ class ScriptTables:
         """Inside a trigger, the names under which it sees its own table."""
         self._schema = schema
         self._found: dict[tuple[str, ...], Table] = {}
+        self._by_name: dict[str, Table] = {}
         self.made: dict[str, tuple[Table, Layout | None]] = {}
         """What the script did to each table. A dropped one has no layout."""
 
@@ -50,11 +51,12 @@ class ScriptTables:
         if table.relation is None and table.name not in self.made:
             for other in map(self._find, self._other_spellings(parts)):
                 if other.relation and (self.later_schemas or other.name in self.made):
-                    return other
+                    return self._by_name.setdefault(other.name, other)
         if table.relation is None:
             # Kept, so that what one statement shows of its columns holds for the next.
             table = table._replace(relation=unknown_table(table.name))
             self._found[_key(self._qualified(parts))] = table
+        self._by_name[table.name] = table
         return table
 
     def _find(self, parts: Sequence[Name]) -> Table:
@@ -84,7 +86,9 @@ class ScriptTables:
             table = self._found[_key(parts)] = Table(written)
         return table
 
-    def layout(self, table: Table) -> Layout:
+    def layout(self, table: Table | str) -> Layout:
+        """Takes a table, or the name of one that was found before."""
+        table = self._by_name.get(table, Table(table)) if isinstance(table, str) else table
         if table.name in self.made:
             return self.made[table.name][1] or Layout({}, is_complete=False)
         if table.relation is None or table.relation.unknown:

@@ -3,16 +3,20 @@
 Each use is swapped, in the tree, for a field of a source that no SQL can name, and swapped back afterwards.
 """
 
+import re
+
 from sqlglot import exp
 
 from metadata_assets.lineage.relations import CONSTANT, Column, Name, Relation, Value, record
 from metadata_assets.lineage.scope import Scope, Source
+from metadata_assets.lineage.script import RESULT
 from metadata_assets.lineage.scripts.session import Session
 from metadata_assets.lineage.sources import table_parts
 
 _CURSOR_ATTRIBUTES = ("rowcount", "found", "notfound", "isopen")
 _COLLECTION_METHODS = ("count", "first", "last", "limit")
 _DOLLAR_FAMILIES = ("snowflake", "postgres", "redshift", "duckdb")
+_STAND_IN = re.compile(r"\(@\d+\.@\d+\.([^)]*)\)")
 _USES = (exp.Column, exp.Parameter, exp.Placeholder, exp.Anonymous, exp.Mod)
 
 
@@ -56,6 +60,10 @@ class Binder:
             if stand_in.parent and not isinstance(stand_in.parent, exp.Select):
                 stand_in.replace(original)
         self._swapped.clear()
+
+    @staticmethod
+    def as_written(message: str) -> str:
+        return _STAND_IN.sub(r"\1", message)
 
     def _note_sources(self, tree: exp.Expr) -> None:
         for node in tree.find_all(exp.Table, exp.TableAlias, exp.Alias):
@@ -110,8 +118,8 @@ class Binder:
         """Whether a variable's name here means a column, which wins in every engine but MySQL."""
         if self._family == "mysql":
             return False
-        if self._family == "snowflake" and not node.table:
-            return True  # There a statement marks its variables with a colon.
+        if self._family == "snowflake" and not node.table and self._session.result == RESULT:
+            return True  # Outside functions, a statement there marks its variables with a colon.
         name = self._scope.context.name(node.parts[0])
         if key in self._aliases or any(
             relation.find(name) or any(run.surely_has(name) for run in relation.unknown)

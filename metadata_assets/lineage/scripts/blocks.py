@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 
-from metadata_assets.lineage.dialects import Rules
+from metadata_assets.lineage.dialects import Rules, rules_for
 from metadata_assets.lineage.limits import MAX_CHARACTERS, MAX_NESTING
 from metadata_assets.lineage.parsing import tokenize
 from metadata_assets.lineage.scripts.client_commands import without_client_commands
@@ -28,7 +28,8 @@ def read_script(sql: str, rules: Rules) -> list[Step]:
     if len(sql) > MAX_CHARACTERS:
         return [Unreadable(f"the SQL is longer than {MAX_CHARACTERS:,} characters")]
     sql, batch_ends = without_client_commands(sql.replace("\ufeff", " "), rules.family)
-    whole, unread = _tokenized(sql, rules, 1)
+    has_dollar_quotes = rules.family == "generic" and "$$" in sql
+    whole, unread = _tokenized(sql, rules_for("postgres") if has_dollar_quotes else rules, 1)
     ends = [at for at, token in enumerate(whole.tokens) if token.start in batch_ends] if batch_ends else []
     steps: list[Step] = []
     for start, stop in zip([0, *ends], [*ends, len(whole)], strict=True):
@@ -201,8 +202,9 @@ class _Reader:
                     return [Branch([], [self._step(), []])]
         is_postgres = family in ("postgres", "redshift")
         is_section = family in ("oracle", "snowflake") or (is_postgres and self._depth > 1)
-        if family == "generic" and self._depth == 1:
-            is_section = self.rest.has("BEGIN") and not self.rest[1:].until("BEGIN").has("DECLARE", "SET")
+        if family == "generic" and self.rest.source.words[self.rest.start - 1] != "BEGIN":
+            ahead = self.rest[1:]
+            is_section = ahead.word(ahead.find("BEGIN", "DECLARE", "SET", "END")) == "BEGIN"
         return [self._block(self._declarations())] if is_section else [self._statement()]
 
     def _declarations(self) -> list[Step]:

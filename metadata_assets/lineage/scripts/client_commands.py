@@ -1,6 +1,6 @@
 """Lines meant for a client program, not the engine: GO, DELIMITER, and those of SQL*Plus, BTEQ and psql.
 
-They are blanked in place, so every token keeps its line and column.
+They are blanked in place, so every token keeps its line.
 """
 
 import re
@@ -12,10 +12,14 @@ _BATCH_ENDS = {
 }
 _DELIMITER = re.compile(r"delimiter\s+(\S+)", re.I)
 _SQL_PLUS = (
-    r"@|(prompt|pro|rem|remark|spool|whenever|define|undefine|accept|pause|show|sho|column|col|ttitle|btitle"
-    r"|connect|conn|disconnect|variable|var|print|host|clear|start|timing)(\s|$)|(exit|quit)(\s+\w+)?$"
-    r"|set\s+(?!transaction|role|constraint)\w+\s+[^=]+$"
+    r"@|(prompt|rem|remark|spool|whenever|show)(\s(?!\s*:=)|$)|set\s+(?!transaction|role|constraint)\w+\s+[^=]+$"
+    # With a semicolon, these are more likely to declare a PL/SQL variable.
+    r"|(define|undefine|accept|pause|column|col|ttitle|btitle|connect|conn|disconnect|variable|var|print|host"
+    r"|clear|start|timing)(\s(?!\s*:=)[^;]*)?$|(exit|quit)(\s+(?!when)\w+)?$"
 )
+_SQL_PLUS_CALL = re.compile(r"exec(ute)?\s+(?!immediate)[^;]*[\w)]$", re.I)
+_HIVE_NAMESPACE = re.compile(r"(?<=\$\{)(hiveconf|hivevar|env|system):", re.I)
+_MYSQL_VERSIONED = re.compile(r"/\*!\d{5}(.*?)\*/|/\*!\d{5}.*", re.S)
 _COMMANDS = {
     "oracle": re.compile(_SQL_PLUS, re.I),
     "teradata": re.compile(r"\.[a-z]", re.I),
@@ -33,6 +37,10 @@ _PSQL_SEND = re.compile(r"\\g(set|exec|x)?\b[^'\"]*$")
 def without_client_commands(sql: str, family: str) -> tuple[str, set[int]]:
     """The SQL alone, and the offsets of the semicolons that now stand for the ends of batches."""
     batch_end, command = _BATCH_ENDS.get(family), _COMMANDS.get(family)
+    if family in ("hive", "spark"):
+        sql = _HIVE_NAMESPACE.sub("", sql)
+    elif family == "mysql":  # The engine runs these comments, and a dump keeps its views in them.
+        sql = _MYSQL_VERSIONED.sub(lambda found: found[0] if found[1] is None else f"{'':8}{found[1]}  ", sql)
     lines: list[str] = []
     batch_ends = set()
     offset, delimiter = 0, ";"
@@ -62,6 +70,8 @@ def without_client_commands(sql: str, family: str) -> tuple[str, set[int]]:
         elif bare and not bare.startswith("--"):
             if family == "postgres" and (send := _PSQL_SEND.search(line)):
                 line = line[: send.start()] + ";" + blank[send.start() + 1 :]
+            elif family == "oracle" and is_between_statements and _SQL_PLUS_CALL.match(bare):
+                line += ";" * (bare.count("(") == bare.count(")"))
             is_between_statements = line.partition("--")[0].rstrip().endswith(";")
             is_data = family == "postgres" and bool(_COPY_FROM_SCRIPT.fullmatch(bare))
         lines.append(line)

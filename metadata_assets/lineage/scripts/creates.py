@@ -168,7 +168,7 @@ def _create_without_query(
     if copied:
         copy_table(reading, session.tables.find(take_name(copied, rules)[0]), table)
         return
-    if kind == "VIEW" and not options.has("LIKE"):
+    if kind == "VIEW" and not options.has("LIKE", "USING"):
         raise NotTraced(f"the view at line {options.line} has no query")
 
     layout = declared_layout(definitions, partition_count)

@@ -1,5 +1,6 @@
 """Cursors, and the headers of loops. An open cursor is a variable that holds one row of its query."""
 
+from metadata_assets.lineage.limits import NotTraced
 from metadata_assets.lineage.relations import CONSTANT, Relation, opaque, record
 from metadata_assets.lineage.scripts.assignments import assign_row, lose_track, reading_for, store
 from metadata_assets.lineage.scripts.reading import Reading
@@ -43,6 +44,9 @@ def _cursor_rows(reading: Reading, key: str, arguments: Span) -> Relation | None
             reading.session.owner, f'the rows of "{key}", at line {arguments.line}, are not known'
         )
         return None
+    reading.session.reread_tokens += len(cursor.query)
+    if not reading.session.may_reread:
+        raise NotTraced(f"the cursor at line {arguments.line} is opened too often to trace")
     given = arguments.inside().split() if arguments.word() == "(" else []
     values = dict.fromkeys(cursor.parameters, CONSTANT)
     for name, argument in zip(cursor.parameters, given, strict=False):
@@ -57,9 +61,12 @@ def _cursor_rows(reading: Reading, key: str, arguments: Span) -> Relation | None
 
 def fetch(session: Session, statement: Span) -> None:
     head, into = statement[1:].cut("INTO", "BULK COLLECT INTO")
-    if not into:
-        return
     key = variable_key(head[-2:] if head.word(len(head) - 2) == "@" else head[-1:])[0]
+    if not into:  # The rows go to the client.
+        reading = Reading(session, statement)
+        if rows := _cursor_rows(reading, key, statement[:0]):
+            return_rows(reading, rows)
+        return
     targets = into.until("LIMIT").split()
     session.variables.unfetched.pop(key, None)
     held = session.variables.values.get(key, CONSTANT)

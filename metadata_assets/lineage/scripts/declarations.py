@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from metadata_assets.lineage.relations import CONSTANT, Name, Value
+from metadata_assets.lineage.script import Layout
 from metadata_assets.lineage.scripts.assignments import assign_row, reading_for
 from metadata_assets.lineage.scripts.column_definitions import declared_layout, read_definitions
 from metadata_assets.lineage.scripts.object_names import column_name, name_length, take_name
@@ -109,7 +110,5 @@ def declare_table_variable(session: Session, name: Span, kind: Span) -> None:
     if kind.word() == "TABLE":
         layout = declared_layout(read_definitions(kind.inside(1), session.rules))
     else:
-        layout = declared_layout([])._replace(
-            columns={field.text: "" for field in record_fields(session, kind) or ()}
-        )
+        layout = Layout({field.text: "" for field in record_fields(session, kind) or ()})
     session.tables.define(table, layout)

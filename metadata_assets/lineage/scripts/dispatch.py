@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from metadata_assets.lineage.limits import NotTraced
 from metadata_assets.lineage.positions import renamed
 from metadata_assets.lineage.relations import Name, Relation
+from metadata_assets.lineage.script import RESULT
 from metadata_assets.lineage.scripts import alters, cursors
 from metadata_assets.lineage.scripts.assignments import assign
 from metadata_assets.lineage.scripts.blocks import quoted_sql
@@ -30,12 +31,17 @@ _WITHOUT_LINEAGE = """
     SAVE SAVEPOINT SHOW SIGNAL START SUMMARIZE SYSTEM THROW TRUNCATE UNCACHE UNDROP UNLISTEN UNLOCK UNSET
     VACUUM WAITFOR
 """.split()  # noqa: SIM905
+_SHORT_STATEMENTS = (
+    *("BEGIN", "COMMIT", "ROLLBACK", "TRUNCATE", "DROP", "SET", "USE", "DATABASE", "ANALYZE", "COLLECT"),
+    *("VACUUM", "REFRESH", "OPTIMIZE", "MSCK", "COMMENT", "END", "BT", "ET"),
+)
 _ONLY_REFER = ("PRINT", "RAISE", "RAISERROR", "ASSERT", "EXIT", "CONTINUE")
 
 
 def trace_statement(session: Session, statement: Span) -> bool:
     """False if the statement is of no known kind, and so may be a call."""
     statement = without_locks(statement) if session.rules.family == "teradata" else statement
+    statement = statement[1:] if statement.word() == "TABLE" and statement[1:].is_query else statement
     verb = statement.word()
     if _is_assignment(session, statement):
         assign(session, statement)
@@ -48,9 +54,21 @@ def trace_statement(session: Session, statement: Span) -> bool:
         tracer(session, statement)
     elif verb in _ONLY_REFER:
         cursors.note_condition(session, statement)
-    else:
-        return not verb or verb.partition(" ")[0] in _WITHOUT_LINEAGE or verb == "UPDATE STATISTICS"
+    elif verb and verb.partition(" ")[0] not in _WITHOUT_LINEAGE and verb != "UPDATE STATISTICS":
+        return False
+    if verb in _SHORT_STATEMENTS:
+        check_is_alone(statement)
     return True
+
+
+def check_is_alone(statement: Span) -> None:
+    """A statement that is barely read must not hide the next behind a missing semicolon."""
+    rest = statement[1:]
+    holds_another = rest.has(
+        "INSERT INTO", "INSERT OVERWRITE", "MERGE INTO", "DELETE FROM", "CREATE", "SELECT"
+    )
+    if (holds_another or rest.cut("UPDATE")[1].has("SET")) and not rest.has("CURSOR"):
+        raise NotTraced(f"the {statement.word()} at line {statement.line} lacks its semicolon")
 
 
 def _is_assignment(session: Session, statement: Span) -> bool:
@@ -152,7 +170,7 @@ def _return(session: Session, statement: Span) -> None:
     is_row = body.word() in ("TABLE", "NEXT", "ROW")
     body = body.after("QUERY", "TABLE", "NEXT", "ROW")
     reading = Reading(session, statement)
-    if body.is_query and (is_row or session.result not in (None, "result") or statement.word(1) == "QUERY"):
+    if body.is_query and (is_row or session.result not in (None, RESULT) or statement.word(1) == "QUERY"):
         _data_statement(session, body, ())
     elif statement.word(1) == "QUERY" and (returned := _data_statement(session, body, ())):
         return_rows(reading, returned)

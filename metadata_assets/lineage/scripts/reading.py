@@ -81,6 +81,7 @@ class Reading:
                 tokens.append(Token(kind, piece, place.line, place.col, place.start, place.end))
         if not tokens:
             raise NotTraced(f"the statement at line {place.line} is incomplete")
+        self.session.count_parsed(len(tokens))
         parsed = parse_tokens(tokens, self._statement.source.sql, self.rules)
         if parsed.tree is None:
             raise NotTraced(parsed.problem)
@@ -148,7 +149,9 @@ class Reading:
 
     def report(self, target: str, relation: Relation) -> Lineage:
         self.binder.restore()
-        return report(target, relation, self.context)
+        traced = report(target, relation, self.context)
+        traced.gaps = [gap._replace(reason=self.binder.as_written(gap.reason)) for gap in traced.gaps]
+        return traced
 
     def note_references(self) -> Value | None:
         """Ends a statement that writes no table. If it has a gap, returns a value that passes the gap on."""

@@ -26,6 +26,7 @@ class Catalog:
 
     def __init__(self, scripts: Sequence[tuple[str, Sequence[Step]]]) -> None:
         self.files: dict[Routine, str] = {}
+        self.names: dict[Routine, str] = {}
         self._by_last_part: dict[str, list[tuple[list[str], Routine]]] = {}
         self._run_by_triggers: set[str] = set()
         waiting: list[tuple[str, str, Step]] = [(file, "", step) for file, steps in scripts for step in steps]
@@ -33,7 +34,7 @@ class Catalog:
             file, package, step = waiting.pop()
             if isinstance(step, Routine):
                 self._add(file, package, step)
-                package = f"{dotted(step.name)}."
+                package = f"{self.names[step]}."
             if isinstance(step, Branch):
                 waiting += [(file, package, inner) for steps in step.alternatives for inner in steps]
             elif isinstance(step, Routine | Block | Loop):
@@ -41,7 +42,8 @@ class Catalog:
 
     def _add(self, file: str, package: str, routine: Routine) -> None:
         self.files[routine] = file
-        parts = (package + dotted(routine.name)).lower().split(".")
+        self.names[routine] = package + dotted(routine.name)
+        parts = self.names[routine].lower().split(".")
         if routine.kind not in ("TRIGGER", "PACKAGE"):
             self._by_last_part.setdefault(parts[-1], []).append((parts, routine))
         for step in routine.steps if routine.kind == "TRIGGER" else ():
@@ -64,7 +66,12 @@ class Catalog:
 
 @contextmanager
 def entered(
-    session: Session, routine: Routine, arguments: Mapping[str, Value], ended: Values, attempt: Attempt
+    session: Session,
+    routine: Routine,
+    name: str,
+    arguments: Mapping[str, Value],
+    ended: Values,
+    attempt: Attempt,
 ) -> Iterator[None]:
     """Inside the routine. Afterwards `ended` holds its variables as they were at its end."""
     variables, tables = session.variables, session.tables
@@ -78,7 +85,7 @@ def entered(
     defaults = tables.default_schema, tables.later_schemas, tables.transition_tables
     count, before, unfetched = len(variables.declared), dict(variables.values), variables.unfetched
     variables.unfetched = {}
-    session.routine, session.is_procedural = dotted(routine.name), True
+    session.routine, session.is_procedural = name, True
     session.result, session.result_columns = RESULT, []
     attempt(lambda session, _: _declare_header(session, routine, arguments), routine.name)
     yield

@@ -15,7 +15,7 @@ from metadata_assets.lineage.scripts.assignments import lose_track, store
 from metadata_assets.lineage.scripts.blocks import read_script
 from metadata_assets.lineage.scripts.calls import Call, dotted, match_arguments, read_call, read_parameter
 from metadata_assets.lineage.scripts.declarations import declare
-from metadata_assets.lineage.scripts.dispatch import trace_statement
+from metadata_assets.lineage.scripts.dispatch import check_is_alone, trace_statement
 from metadata_assets.lineage.scripts.object_names import take_name
 from metadata_assets.lineage.scripts.reading import Reading
 from metadata_assets.lineage.scripts.routines import Catalog, entered, pass_tables
@@ -27,7 +27,6 @@ from metadata_assets.lineage.scripts.variables import Values, merged, untraced
 
 MAX_LOOP_PASSES = 12
 MAX_CALL_DEPTH = 12
-MAX_REREAD_TOKENS = 1_000_000
 
 
 def trace_script(files: Sequence[tuple[str, str]], rules: Rules, tables: ScriptTables) -> Lineage:
@@ -50,7 +49,6 @@ class _Runner:
         """What each loop's last pass left for its next, while an outermost loop is being read."""
         self._is_settled = True
         self._rereading = 0
-        self._reread_tokens = 0
 
     def run(self, steps: Sequence[Step]) -> None:
         for step in steps:
@@ -73,8 +71,8 @@ class _Runner:
 
     def _attempt(self, trace: Callable[[Session, Span], None], span: Span) -> None:
         session = self._session
-        session.target, session.being_assigned = "", []
-        self._reread_tokens += len(span) if self._rereading else 0
+        session.start_statement()
+        session.reread_tokens += len(span) if self._rereading else 0
         try:
             guarded(trace, session, span)
         except NotTraced as problem:
@@ -152,7 +150,7 @@ class _Runner:
             self._rereading += bool(count)
             self._pass(loop, carried)
             self._rereading -= bool(count)
-            if self._is_settled or self._reread_tokens > MAX_REREAD_TOKENS:
+            if self._is_settled or not session.may_reread:
                 break
         earlier.extend(session.lineage)
         session.lineage, self._carried = earlier, None
@@ -179,7 +177,7 @@ class _Runner:
         self._running.append(routine)
         ended: Values = {}
         file, session.file = session.file, self._catalog.files[routine]
-        with entered(session, routine, arguments, ended, self._attempt):
+        with entered(session, routine, self._catalog.names[routine], arguments, ended, self._attempt):
             # Its own block's variables must last until it has returned its cursors.
             for step in routine.steps:
                 self.run(step.steps if isinstance(step, Block) else [step])
@@ -194,7 +192,9 @@ class _Runner:
         elif routines := self._catalog.find(call.name):
             for routine in routines:
                 self._follow(routine, call, statement)
-        elif not call.is_harmless:
+        elif call.is_harmless:
+            check_is_alone(statement)
+        else:
             what = f'the procedure "{call.name}" called' if call.name else "the dynamic SQL"
             lose_track(session, call.into, f"{what} at line {statement.line}")
             missing = ": its definition was not given" if call.name else ""
@@ -215,11 +215,7 @@ class _Runner:
             or self._catalog.is_run_by_trigger(routine)
         ):
             return
-        if (
-            routine in self._running
-            or len(self._running) > MAX_CALL_DEPTH
-            or self._reread_tokens > MAX_REREAD_TOKENS
-        ):
+        if routine in self._running or len(self._running) > MAX_CALL_DEPTH or not session.may_reread:
             lose_track(session, [given[key] for key in outputs], f"the call at line {statement.line}")
             raise NotTraced(
                 f"the values passed to {dotted(routine.name)} at line {statement.line} are not followed"

@@ -2,6 +2,7 @@
 
 from metadata_assets.lineage.context import Context
 from metadata_assets.lineage.dialects import Rules
+from metadata_assets.lineage.limits import NotTraced
 from metadata_assets.lineage.names import column_of
 from metadata_assets.lineage.queries import trace_query
 from metadata_assets.lineage.relations import Column, Name, Relation
@@ -9,6 +10,8 @@ from metadata_assets.lineage.report import report
 from metadata_assets.lineage.results import Gap, Lineage, TableEdge
 from metadata_assets.lineage.script import RESULT, ScriptTables
 from metadata_assets.lineage.scripts.variables import Variables
+
+MAX_REREAD_TOKENS = 1_000_000
 
 
 class Session:
@@ -27,10 +30,26 @@ class Session:
         self.target = ""
         """The table that the current statement writes, once known. It holds the gap if the rest fails."""
         self.being_assigned: list[str] = []
+        self.reread_tokens = 0
+        """Spent on reading loops, called routines and cursors again."""
+        self._parsed_tokens = 0
         self.is_procedural = False
         self.is_conditional = False
         self.starred_into: dict[str, Relation] = {}
         """Queries whose `*` over unknown columns filled a table. Naming such a column later traces it."""
+
+    def start_statement(self) -> None:
+        self.target, self.being_assigned, self._parsed_tokens = "", [], 0
+
+    def count_parsed(self, count: int) -> None:
+        """A clause that several targets share is parsed for each of them."""
+        self._parsed_tokens += count
+        if self._parsed_tokens > MAX_REREAD_TOKENS:
+            raise NotTraced(f"tracing the statement takes more than {MAX_REREAD_TOKENS:,} tokens")
+
+    @property
+    def may_reread(self) -> bool:
+        return self.reread_tokens <= MAX_REREAD_TOKENS
 
     @property
     def owner(self) -> str:

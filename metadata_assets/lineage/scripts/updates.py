@@ -23,6 +23,7 @@ def update(reading: Reading, statement: Span) -> Relation | None:
 
 def update_rows(change: Change, head: Span, sources: Span, assignments: Span, rest: Span) -> Relation | None:
     target, scope = _target_among(change.reading, head, sources)
+    _add_implied_tables(change, scope)
     is_join = head.has(",", "JOIN", "STRAIGHT_JOIN")
     if not is_join:
         change.writes.touch(target.relation)
@@ -49,6 +50,7 @@ def delete_rows(change: Change, head: Span, sources: Span, rest: Span) -> Relati
         heads, sources = heads[:1], head[len(heads[0]) + 1 :]
     target, scope = _target_among(change.reading, heads[0], sources)
     change.writes.touch(target.relation)
+    _add_implied_tables(change, scope)
     for other in heads[1:]:
         if source := scope.find_source(take_name(other, change.reading.rules)[0]):
             change.writes.touch(source.relation)
@@ -85,6 +87,24 @@ def _source_meant(reading: Reading, head: Span, others: Scope) -> Source | None:
     # In T-SQL the table's name also means its only appearance under an alias. Elsewhere that is a self-join.
     same = [source for source in others.sources if source.relation is relation]
     return same[0] if len(same) == 1 and reading.rules.family == "tsql" else None
+
+
+def _add_implied_tables(change: Change, scope: Scope) -> None:
+    """Teradata joins any table that a column is qualified with, though no FROM lists it."""
+    reading, clauses = change.reading, change.body[change.body.find("SET", "WHERE") :]
+    at = 0
+    while reading.rules.family == "teradata" and at < len(clauses):
+        if clauses.word(at) == "(" and clauses[at:].is_query:
+            at = clauses.past(at)
+        elif clauses.word(at + 1) == "." and clauses.word(at - 1) != ":":
+            parts, rest = take_name(clauses[at:], reading.rules)
+            is_variable = parts[0].text.lower() in reading.session.variables.values
+            if not (is_variable or rest.word() == "(" or scope.find_source(parts[:-1])):
+                table = reading.context.read(reading.session.tables.find(parts[:-1]))
+                scope.add(Source(tuple(parts[:-1]), table))
+            at = len(clauses) - len(rest)
+        else:
+            at += 1
 
 
 def _choose_rows(change: Change, rest: Span, scope: Scope) -> None:

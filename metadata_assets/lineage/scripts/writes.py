@@ -99,7 +99,7 @@ class Writes:
         columns = [column for column in target.columns if not any(map(column.name.matches, skipped))]
         family = self._reading.rules.family
         if source.unknown or len(source.items) < len(columns):
-            generated = self._reading.session.tables.layout(Table(table, target)).generated
+            generated = self._reading.session.tables.layout(table).generated
             if (
                 family in _FILL_LEADING_COLUMNS
                 and not source.unknown
@@ -119,8 +119,7 @@ class Writes:
             traced = self._reading.report(table, Relation(columns, self.rows))
             # It is read only if an edge says so.
             traced.table_edges = [edge for edge in traced.table_edges if edge != TableEdge(table, table)]
-            stored = session.tables.find([Name(part) for part in table.split(".")])
-            if stored.name == table and (layout := session.tables.layout(stored)).is_complete:
+            if (layout := session.tables.layout(table)).is_complete:
                 traced.tables[table] = list(layout.columns)
             session.add_to_columns(table, traced)
 

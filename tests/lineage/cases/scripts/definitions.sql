@@ -132,3 +132,25 @@ copy (select a from t) to '/out.csv'
 unload ('select a from t where b = ''x''') to 's3://bucket/key' iam_role default
 -- result.a <- t.a
 -- result (rows) <- filter t.b
+
+-- case: a missing semicolon hides nothing [snowflake, postgres, oracle, mysql, hive]
+truncate table p
+insert into p (q) select a from t
+-- gap in result: lacks its semicolon
+
+-- case: a view in a dump's comments [mysql]
+/*!50001 create algorithm=undefined */
+/*!50013 definer=`root`@`localhost` sql security definer */
+/*!50001 view `w` as select `t`.`a` as `c` from `t` */;
+-- w.c <- t.a
+
+-- case: substituted names agree between statements [hive, spark]
+create table ${hivevar:db}.w as select a from t;
+insert into p (q) select * from ${hivevar:db}.w
+-- db.w.a <- t.a
+-- p.q <- db.w.a
+
+-- case: EXEC ends with its line [oracle]
+exec dbms_stats.gather_table_stats('s', 't')
+insert into p (q) select a from t;
+-- p.q <- t.a

@@ -167,7 +167,7 @@ create package body jobs as
 end jobs;
 /
 -- p.q <- t.id
--- gap in run: dynamic SQL
+-- gap in jobs.run: dynamic SQL
 
 -- case: a column hides a variable [oracle]
 declare a number := 1; begin insert into p (q) select a from t; end;
@@ -316,3 +316,38 @@ insert p (r) select b from t
 -- p.q <- t.a
 -- p.r <- t.b
 -- gap in result: has no END
+
+-- case: a table type [tsql]
+create type dbo.pairs as table (c int, d int)
+go
+create procedure keep @given dbo.pairs readonly as insert p select * from @given
+go
+declare @mine dbo.pairs
+insert @mine select a, b from t
+exec keep @mine
+-- @mine.c <- t.a
+-- @mine.d <- t.b
+-- @given.c <- @mine.c
+-- @given.d <- @mine.d
+-- p.q <- @given.c
+-- p.r <- @given.d
+
+-- case: a function's parameters need no colon [snowflake]
+create function f(low int) returns table (c int) as 'select a from t where b > low'
+-- f.c <- t.a
+-- f (rows) <- filter t.b
+
+-- case: a table macro [duckdb]
+create macro f(low) as table select a from t where b > low
+-- f.a <- t.a
+-- f (rows) <- filter t.b
+
+-- case: a cursor that the client fetches [postgres, redshift]
+begin; declare c cursor for select a from t; fetch all from c; end
+-- result.a <- t.a
+
+-- case: a quoted body without a dialect [generic]
+create function f() returns void as $$ declare v int; begin
+  select max(a) into v from t; insert into p (q) values (v);
+end $$ language plpgsql
+-- p.q <- aggregation t.a

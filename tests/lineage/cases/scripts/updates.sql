@@ -148,3 +148,8 @@ insert into p (q) select changed from (
 -- o (rows) <- join o.k t.id
 -- p.q <- t.a
 -- p (rows) <- join o.k t.id
+
+-- case: a table that no FROM lists [teradata]
+update o set m = t.a where o.k = t.id
+-- o.m <- t.a
+-- o (rows) <- filter o.k t.id
