@@ -4,54 +4,124 @@ Every feature, and every two features, is a possible key. Keys are taken cheapes
 spent, so small inputs get loose keys and large ones strict keys, with no rule written for either.
 """
 
+from collections.abc import Sequence
 from itertools import combinations
 
 import polars as pl
 
-from metadata_assets.mastering.matching.clustering import pair_frame
+from metadata_assets.mastering.matching.clustering import PAIR
 from metadata_assets.mastering.matching.features import ID_MEANINGS, Features
 
 _PAIRS_PER_RECORD = 30
 _SMALLEST_BUDGET = 20_000
 _GENEROUS_BUDGET = 1_500_000
-_PAIRS_PER_FURTHER_RECORD = 4
+# However many pairs the essential keys make, the others get this many for each record.
+_LEAST_FURTHER_PAIRS = 1
+_MOST_RECORDS_TO_CHOOSE_KEYS = 200_000
 # In a larger block each record meets only this many neighbours, so no block costs its size squared.
 _NEIGHBOURS = 50
 _RAREST_WORDS = 3
 _MOST_REFUSED_KEYS = 5
+_ID_SPAN = 2**32
+_EVERY_PAIR = "every pair"
+_BOTH = " and "
+_NEIGHBOURLY_ORDER = ("name_pair", "org", "birth_date", "address")
 
 
 def pair_budget(rows: int) -> int:
-    return max(
-        _SMALLEST_BUDGET, min(rows * _PAIRS_PER_RECORD, _GENEROUS_BUDGET + rows * _PAIRS_PER_FURTHER_RECORD)
-    )
+    return max(_SMALLEST_BUDGET, min(rows * _PAIRS_PER_RECORD, _GENEROUS_BUDGET))
 
 
-def candidate_pairs(features: Features) -> pl.DataFrame:
-    """Distinct `id_l < id_r`. Records that share an identifier are compared whatever the budget."""
-    table = features.table
-    budget = pair_budget(table.height)
-    if table.height * (table.height - 1) // 2 <= _SMALLEST_BUDGET:
-        return pairs_within(table.select("id", key=pl.lit(0)), neighbours=table.height)
+class Blocker:
+    def __init__(self, features: Features) -> None:
+        self._table = features.table
+        self._exact = [features.pooled("email")] if features.has("email") else []
+        self._exact += [name for meaning in (*ID_MEANINGS, "rule") for name in features.numbered(meaning)]
+        names = [features.pooled(name) for name in ("phone", "name_pair", "org") if features.has(name)]
+        self._essential = [*self._exact, *names]
+        self._parts, self._lists = _key_parts(features), _list_keys(features)
+        self._keys = {name: pl.col(name) for name in self._essential} | self._parts | self._lists
+        self._order = [name for name in _NEIGHBOURLY_ORDER if features.has(name)]
+        self._hashes: dict[str, pl.DataFrame] = {}
 
-    order = [name for name in ("name_pair", "org", "birth_date", "address") if features.has(name)]
-    table = table.sort(*order, "id")
-    chosen = [_blocks(table, key) for key in _essential_keys(features)]
-    parts = table.select("id", *(_hashed(part).alias(str(n)) for n, part in enumerate(_key_parts(features))))
-    names = [pl.col(name) for name in parts.columns[1:]]
-    optional = [(parts, key) for key in (*names, *(a ^ (b // 2) for a, b in combinations(names, 2)))]
-    optional += [(table, key) for key in _list_keys(features)]
+    def choose_keys(self) -> list[str]:
+        """The optional keys that fit the budget. Records that share an identifier are compared regardless."""
+        rows = self._table.height
+        if rows * (rows - 1) // 2 <= _SMALLEST_BUDGET:
+            return [_EVERY_PAIR]
+        # A sample of the records holds the square of that share of any key's pairs.
+        share = min(_MOST_RECORDS_TO_CHOOSE_KEYS / rows, 1)
+        is_sampled = (pl.col("id") * 0.6180339887498949) % 1 < share
+        sampled = {name: self._hashed(name).filter(is_sampled) for name in self._keys}
 
-    pairs = pl.concat([pair_frame([]), *map(pairs_within, chosen)]).unique()
-    refusals = 0
-    for source, key in sorted(optional, key=lambda option: _full_cost(_blocks(*option))):
-        blocks = _blocks(source, key)
-        widened = pl.concat([pairs, pairs_within(blocks)]).unique() if _cost(blocks) <= budget else None
-        if widened is not None and widened.height <= budget:
-            pairs = widened
-        elif (refusals := refusals + 1) == _MOST_REFUSED_KEYS:
-            break
-    return pairs.sort("id_l", "id_r")
+        def blocks(name: str) -> pl.DataFrame:
+            return _shared(_combined([sampled[part] for part in name.split(_BOTH)]))
+
+        pairs = _union([self._met(blocks(name)) for name in self._essential])
+        budget = pair_budget(rows) * share**2
+        budget = max(budget, pairs.len() + _LEAST_FURTHER_PAIRS * rows * share**2)
+        optional = [*self._parts, *map(_BOTH.join, combinations(self._parts, 2)), *self._lists]
+        chosen, refusals = [], 0
+        for name in sorted(optional, key=lambda name: _full_cost(blocks(name))):
+            found = blocks(name)
+            widened = _union([pairs, self._met(found)]) if _cost(found) <= budget else None
+            if widened is not None and widened.len() <= budget:
+                pairs = widened
+                chosen.append(name)
+            elif (refusals := refusals + 1) == _MOST_REFUSED_KEYS:
+                break
+        return chosen
+
+    def pairs(self, chosen: Sequence[str], is_wanted: pl.Series | None = None) -> pl.DataFrame:
+        """Distinct `id_l < id_r` in order; with `is_wanted`, only those with a wanted record at an end."""
+        if _EVERY_PAIR in chosen:
+            return pairs_within(self._table.select("id", key=pl.lit(0)), neighbours=self._table.height)
+        usable = [name for name in chosen if all(part in self._keys for part in name.split(_BOTH))]
+        return self._pairs_of([*self._essential, *usable], is_wanted)
+
+    def exact_pairs(self) -> pl.DataFrame:
+        """The pairs that an exact rule may join."""
+        return self._pairs_of(self._exact, None)
+
+    def _pairs_of(self, names: Sequence[str], is_wanted: pl.Series | None) -> pl.DataFrame:
+        found = []
+        for name in names:
+            keys = _combined([self._hashed(part) for part in name.split(_BOTH)])
+            if is_wanted is not None:
+                is_own = is_wanted if keys.height == is_wanted.len() else is_wanted.gather(keys["id"])
+                keys = keys.filter(pl.col("key").is_in(keys["key"].filter(is_own).implode()))
+            found.append(self._met(_shared(keys)))
+        numbers = _union(found)
+        pairs = pl.DataFrame({"id_l": numbers // _ID_SPAN, "id_r": numbers % _ID_SPAN}).cast(pl.Int32)
+        if is_wanted is None:
+            return pairs
+        return pairs.filter(is_wanted.gather(pairs["id_l"]) | is_wanted.gather(pairs["id_r"]))
+
+    def _hashed(self, name: str) -> pl.DataFrame:
+        """`id, key`, with at least one row for each record."""
+        if name not in self._hashes:
+            keys = self._table.select("id", key=self._keys[name])
+            if keys["key"].dtype == pl.List:
+                keys = keys.with_columns(pl.col("key").list.unique()).explode("key", empty_as_null=True)
+            self._hashes[name] = keys.with_columns(
+                pl.when(pl.col("key").is_not_null()).then(pl.col("key").hash())
+            )
+        return self._hashes[name]
+
+    def _met(self, blocks: pl.DataFrame) -> pl.Series:
+        """The pairs of these blocks as numbers. In a large block, records that look alike are neighbours."""
+        is_large = blocks.select(pl.len().over("key") > _NEIGHBOURS).to_series()
+        if is_large.any():
+            large = blocks.filter(is_large)
+            looks = self._table.select(*self._order, "id")[large["id"]].with_columns(large["key"])
+            blocks = pl.concat([blocks.filter(~is_large), looks.sort(*self._order, "id").select("id", "key")])
+        return _numbered(pairs_within(blocks))
+
+
+def pairs_not_in(pairs: pl.DataFrame, others: pl.DataFrame) -> pl.DataFrame:
+    if pairs.is_empty() or others.is_empty():
+        return pairs
+    return pairs.filter(~_numbered(pairs).is_in(_numbered(others).implode()))
 
 
 def pairs_within(blocks: pl.DataFrame, neighbours: int = _NEIGHBOURS) -> pl.DataFrame:
@@ -74,47 +144,34 @@ def random_pairs(rows: int, count: int) -> pl.DataFrame:
     return pairs.filter(pl.col("id_l") < pl.col("id_r")).unique(maintain_order=True)
 
 
-def exact_candidates(features: Features) -> pl.DataFrame:
-    """The pairs that an exact rule may join."""
-    blocks = (_blocks(features.table, pl.col(name)) for name in _exact_keys(features))
-    return pl.concat([pair_frame([]), *map(pairs_within, blocks)]).unique()
-
-
-def _exact_keys(features: Features) -> list[str]:
-    names = ["emails"] if features.has("email") else []
-    return names + [name for meaning in (*ID_MEANINGS, "rule") for name in features.numbered(meaning)]
-
-
-def _essential_keys(features: Features) -> list[pl.Expr]:
-    names = _exact_keys(features) + (["phones"] if features.has("phone") else [])
-    names += [name for name in ("name_pair", "org") if features.has(name)]
-    return [pl.col(name) for name in names]
-
-
-def _key_parts(features: Features) -> list[pl.Expr]:
+def _key_parts(features: Features) -> dict[str, pl.Expr]:
     parts = {
-        "given": [pl.coalesce(pl.col("given_roots").list.first(), "given_sound")],
-        "family": [pl.col("family_sound"), pl.col("family").str.tail(4)],
-        "birth_date": [pl.col("birth_date"), pl.col("birth_date").str.head(4)],
-        "org": [pl.col("org").str.head(4), pl.col("org_words").list.first()],
-        "address": [pl.col("house_number"), pl.col("street").str.head(5)],
-        "postcode": [pl.col("postcode")],
-        "city": [pl.col("city")],
-        "email": [pl.col("email").str.head(6)],
-        "latitude": [_grid_cell(0.1, 0)],
+        "given": {"given root": pl.coalesce(pl.col("given_roots").list.first(), "given_sound")},
+        "family": {"family sound": pl.col("family_sound"), "family end": pl.col("family").str.tail(4)},
+        "birth_date": {"birth date": pl.col("birth_date"), "birth year": pl.col("birth_date").str.head(4)},
+        "org": {"org start": pl.col("org").str.head(4), "rarest word": pl.col("org_words").list.first()},
+        "address": {"house number": pl.col("house_number"), "street start": pl.col("street").str.head(5)},
+        "postcode": {"postcode": pl.col("postcode")},
+        "city": {"city": pl.col("city")},
+        "email": {"email start": pl.col("email").str.head(6)},
+        "latitude": {"wide cell": _grid_cell(0.1, 0)},
     }
-    chosen = [part for feature, options in parts.items() if features.has(feature) for part in options]
-    return chosen + [pl.col(name) for name in features.numbered("text")[:3]]
+    chosen = {
+        name: part for feature in parts if features.has(feature) for name, part in parts[feature].items()
+    }
+    return chosen | {name: pl.col(name) for name in features.numbered("text")[:3]}
 
 
-def _list_keys(features: Features) -> list[pl.Expr]:
-    keys = []
+def _list_keys(features: Features) -> dict[str, pl.Expr]:
+    keys = {}
     if features.has("org"):
-        keys.append(pl.col("org_words").list.head(_RAREST_WORDS))
-        keys.append(pl.concat_list("org_initials", pl.when(pl.col("org").str.len_chars() <= 5).then("org")))
+        keys["rare words"] = pl.col("org_words").list.head(_RAREST_WORDS)
+        keys["acronym"] = pl.concat_list(
+            "org_initials", pl.when(pl.col("org").str.len_chars() <= 5).then("org")
+        )
     if features.has("latitude"):
         # Three staggered grids: two close points share a cell in at least one.
-        keys.append(pl.concat_list(_grid_cell(0.01, shift) for shift in range(3)))
+        keys["narrow cells"] = pl.concat_list(_grid_cell(0.01, shift) for shift in range(3))
     return keys
 
 
@@ -123,15 +180,24 @@ def _grid_cell(degrees: float, shift: int) -> pl.Expr:
     return pl.concat_str(cells, pl.lit(shift), separator=" ")
 
 
-def _hashed(part: pl.Expr) -> pl.Expr:
-    return pl.when(part.is_not_null()).then(part.hash())
+def _combined(parts: Sequence[pl.DataFrame]) -> pl.DataFrame:
+    return (
+        parts[0] if len(parts) == 1 else parts[0].with_columns(key=parts[0]["key"] ^ (parts[1]["key"] // 2))
+    )
 
 
-def _blocks(table: pl.DataFrame, key: pl.Expr) -> pl.DataFrame:
-    blocks = table.select("id", key=key)
-    if blocks["key"].dtype == pl.List:
-        blocks = blocks.explode("key")
-    return blocks.drop_nulls().filter(pl.col("key").is_duplicated())
+def _shared(keys: pl.DataFrame) -> pl.DataFrame:
+    return keys.drop_nulls().filter(pl.col("key").is_duplicated())
+
+
+def _numbered(pairs: pl.DataFrame) -> pl.Series:
+    """One number for each pair, which sorts and compares far faster than two."""
+    left, right = (pairs[side].cast(pl.Int64) for side in PAIR)
+    return left * _ID_SPAN + right
+
+
+def _union(numbers: Sequence[pl.Series]) -> pl.Series:
+    return pl.concat([pl.Series(dtype=pl.Int64), *numbers]).sort().unique(maintain_order=True)
 
 
 def _sizes(blocks: pl.DataFrame) -> pl.Series:

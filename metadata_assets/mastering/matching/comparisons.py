@@ -12,9 +12,11 @@ from metadata_assets.mastering.matching.levels import (
     any_of,
     either_way,
     missing,
+    only_if,
     same,
     within_edits,
 )
+from metadata_assets.mastering.matching.size import steady_rows
 
 MACROS = (
     """CREATE MACRO shared_weight(words, weights, others) AS coalesce(list_sum(list_transform(
@@ -37,15 +39,15 @@ _SAME_BUILDING = f"({same('address')} OR ({same('house_number')} AND {_SIMILAR_S
 def derive_comparisons(features: Features, kind: str) -> list[Comparison]:
     """A comparison for each feature that the data fills."""
     is_person = kind == "person"
-    rows = features.table.height
+    rows = steady_rows(features.table.height)
     by_feature = {
         "given": _given_name(),
         "family": _family_name(),
         "generation": _category("generation", m=0.99, u=0.5),
         "org": _employer() if is_person and features.has("family") else _organisation_name(kind, rows),
         "birth_date": _birth_date(),
-        "email": _email(),
-        "phone": _phone(features.has("address")),
+        "email": _email(_any_same(features, "email")),
+        "phone": _phone(_any_same(features, "phone"), features.has("address")),
         "address": _address(is_person),
         "latitude": _distance(features.has("address")),
     }
@@ -64,7 +66,7 @@ def _given_name() -> Comparison:
         "length(given_{a}) BETWEEN 3 AND length(given_{b}) - 2 AND starts_with(given_{b}, given_{a})"
     )
     is_elsewhere = either_way(
-        "list_contains(name_words_{a}, given_{b}) OR jaro_winkler_similarity(given_{a}, family_{b}) >= 0.92"
+        "contains(name_words_{a}, ' ' || given_{b} || ' ') OR jaro_winkler_similarity(given_{a}, family_{b}) >= 0.92"
     )
     is_loosely_alike = any_of(
         [
@@ -89,10 +91,10 @@ def _given_name() -> Comparison:
             Level("same", same("given"), 0.76, 0.005, frequency_of="given"),
             Level("nickname", is_nickname, 0.05, 0.002),
             Level("initial", is_initial, 0.03, 0.003),
-            Level("similar name", f"({is_close} OR {is_short_form}) AND {both_real}", 0.01, 0.002),
+            Level("similar name", only_if(both_real, f"{is_close} OR {is_short_form}"), 0.01, 0.002),
             Level("typo", is_close, 0.08, 0.001),
             Level("elsewhere in the name", is_elsewhere, 0.03, 0.002),
-            Level("loosely alike", f"{is_loosely_alike} AND NOT ({both_real})", 0.02, 0.01),
+            Level("loosely alike", only_if(f"NOT ({both_real})", is_loosely_alike), 0.02, 0.01),
             Level("another name", both_real, 0.005, 0.5),
             Level("differs", "ELSE", 0.015, 0.475),
         ),
@@ -101,7 +103,7 @@ def _given_name() -> Comparison:
 
 def _family_name() -> Comparison:
     is_part = either_way(
-        "length(family_{a}) > 2 AND list_contains(name_words_{b}, family_{a})"
+        "length(family_{a}) > 2 AND contains(name_words_{b}, ' ' || family_{a} || ' ')"
         " OR jaro_winkler_similarity(given_{a}, family_{b}) >= 0.92"
     )
     return Comparison(
@@ -151,7 +153,12 @@ def _birth_date() -> Comparison:
     )
 
 
-def _email() -> Comparison:
+def _any_same(features: Features, contact: str) -> str:
+    pooled = features.pooled(contact)
+    return same(contact) if pooled == contact else f"list_has_any({pooled}_l, {pooled}_r)"
+
+
+def _email(is_same: str) -> Comparison:
     is_close = f"(CASE WHEN {alike('email', 0.8)} THEN levenshtein(email_l, email_r) <= 4 ELSE false END)"
     # Colleagues' addresses differ only in their initials.
     same_start = f"left(email_l, 1) = left(email_r, 1) OR {within_edits('email', 1)}"
@@ -160,7 +167,7 @@ def _email() -> Comparison:
         "email",
         missing("email"),
         (
-            Level("same", "list_has_any(emails_l, emails_r)", 0.7, 1e-6),
+            Level("same", is_same, 0.7, 1e-6),
             Level(
                 "typo",
                 f"email_is_private_l AND email_is_private_r AND {is_close} AND ({same_start})",
@@ -174,9 +181,9 @@ def _email() -> Comparison:
     )
 
 
-def _phone(has_address: bool) -> Comparison:
+def _phone(any_same: str, has_address: bool) -> Comparison:
     lacks_area_code = either_way("length(phone_{a}) >= 7 AND ends_with(phone_{b}, phone_{a})")
-    is_same = f"(list_has_any(phones_l, phones_r) OR {lacks_area_code})"
+    is_same = f"({any_same} OR {lacks_area_code})"
     echo = Level("same building", f"{is_same} AND {_SAME_BUILDING}", echoes="same", max_bits=4)
     return Comparison(
         "phone",

@@ -9,9 +9,17 @@ from metadata_assets.mastering.matching.blocking import pairs_within
 from metadata_assets.mastering.matching.clustering import PAIR, Constraints, cluster, components, pair_frame
 from metadata_assets.mastering.matching.job import Link, prepare_job
 from metadata_assets.mastering.matching.judging import Judge, open_judge
-from metadata_assets.mastering.matching.results import MatchResult, build_result, settle_pairs
+from metadata_assets.mastering.matching.memory import Memory, Outcome
+from metadata_assets.mastering.matching.results import (
+    MatchResult,
+    build_result,
+    settle_pairs,
+    worth_reporting,
+)
 from metadata_assets.mastering.matching.rules import waived_by_mapping
 from metadata_assets.mastering.matching.settings import MatchSettings
+
+_MOST_CHANGED_SHARE = 0.3
 
 
 def match_records(
@@ -31,28 +39,69 @@ def match_records(
     have not more than doubled. `previous` is the same result's state, and only ever saves work.
     """
     job = prepare_job(
-        records, settings, must_link=must_link, cannot_link=cannot_link, exact_pairs=exact_pairs
+        records,
+        settings,
+        must_link=must_link,
+        cannot_link=cannot_link,
+        exact_pairs=exact_pairs,
+        previous=previous,
     )
     with open_judge(job, model) as judge:
-        decided = _with_pairs(judge, judge.decide_candidates(), job.mapped.select(PAIR))
-        merges = decided.filter(pl.col("decision") == "merge").select(PAIR)
-        groups = components(job.rows, pl.concat([merges, pair_frame(job.must_link)]))
-        # A chain shows only when its ends are compared, and blocking may not have paired them.
-        decided = _with_pairs(
-            judge, decided, pairs_within(groups.to_frame("key").with_row_index("id").cast(pl.Int32))
+        memory = Memory(job, judge.model, previous)
+        redone = _redo_changed(judge, memory) if memory.is_usable else None
+        outcome = redone or _resolve(
+            judge, judge.with_pairs(judge.decide_candidates(), job.mapped.select(PAIR))
         )
-    evidence = decided.filter(groups.gather(decided["id_l"]) == groups.gather(decided["id_r"]))
-    constraints = Constraints(
-        job.must_link, job.cannot_link, job.sole_sources, waived_by_mapping(settings.kind)
-    )
-    labels, refused = cluster(groups, evidence, constraints)
-    settled = settle_pairs(decided, labels, refused, job.must_link, job.cannot_link)
+        trained = judge.final_model
     warnings = [*job.features.warnings, *judge.warnings]
-    if job.rows > 1 and not job.comparisons:
+    if job.rows > 1 and not job.comparisons and settings.splink is None:
         warnings.append("No field has a usable value in two records, so there was nothing to match on.")
-    return build_result(job.keys, labels, settled, judge.model.to_json(), warnings)
+    settled = settle_pairs(outcome.pairs, outcome.labels, job.must_link, job.cannot_link)
+    state = memory.next_state(trained, outcome)
+    return build_result(job.keys, outcome.labels, settled, trained.to_json(), warnings, state)
 
 
-def _with_pairs(judge: Judge, decided: pl.DataFrame, wanted: pl.DataFrame) -> pl.DataFrame:
-    unseen = wanted.join(decided, on=PAIR, how="anti")
-    return decided if unseen.is_empty() else pl.concat([decided, judge.decide(unseen)])
+def _resolve(judge: Judge, decided: pl.DataFrame, is_redone: pl.Series | None = None) -> Outcome:
+    """Cluster all records, or those of `is_redone`, whose candidate pairs `decided` must hold."""
+    job = judge.job
+    must_link, cannot_link = job.must_link, job.cannot_link
+    if is_redone is not None:
+        must_link = [pair for pair in must_link if is_redone[pair[0]]]
+        cannot_link = [pair for pair in cannot_link if is_redone[pair[0]]]
+    groups = components(job.rows, pl.concat([_merges(decided), pair_frame(must_link)]))
+    # A chain shows only when its ends are compared, and blocking may not have paired them.
+    members = groups.to_frame("key").with_row_index("id").cast(pl.Int32)
+    decided = judge.with_pairs(decided, pairs_within(members.filter(pl.col("key").is_duplicated())))
+    evidence = decided.filter(groups.gather(decided["id_l"]) == groups.gather(decided["id_r"]))
+    constraints = Constraints(must_link, cannot_link, job.sole_sources, waived_by_mapping(job.settings.kind))
+    labels, refused = cluster(groups, evidence, constraints)
+    return Outcome(groups, labels, worth_reporting(decided, refused))
+
+
+def _redo_changed(judge: Judge, memory: Memory) -> Outcome | None:
+    """Score what changed, and cluster again the groups it touches. None if a full run is the better way."""
+    is_changed = memory.changed_records()
+    if is_changed.sum() > _MOST_CHANGED_SHARE * is_changed.len():
+        return None
+    earlier = memory.earlier_outcome()
+    if not is_changed.any():
+        return earlier
+    decided = judge.decide(judge.candidates_of(is_changed))
+    is_redone = pl.repeat(False, is_changed.len(), eager=True)
+    touched = pl.concat([is_changed.arg_true().cast(pl.Int32), *_merges(decided)])
+    # One round as a rule. More only where a change to a large block made two other records neighbours.
+    while not is_redone.gather(touched).all():
+        is_redone |= earlier.groups.is_in(earlier.groups.gather(touched).implode())
+        decided = judge.with_pairs(decided, judge.candidates_of(is_redone))
+        touched = pl.concat(_merges(decided).get_columns())
+    redone = _resolve(judge, decided, is_redone)
+    is_outdated = is_redone.gather(earlier.pairs["id_l"]) | is_redone.gather(earlier.pairs["id_r"])
+    return Outcome(
+        redone.groups.zip_with(is_redone, earlier.groups),
+        redone.labels.zip_with(is_redone, earlier.labels),
+        pl.concat([earlier.pairs.filter(~is_outdated), redone.pairs]),
+    )
+
+
+def _merges(decided: pl.DataFrame) -> pl.DataFrame:
+    return decided.filter(pl.col("decision") == "merge").select(PAIR)

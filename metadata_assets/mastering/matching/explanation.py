@@ -71,9 +71,13 @@ def explain_pair(
     right_key: str,
     *,
     exact_pairs: pl.DataFrame | None = None,
+    previous: dict[str, pl.DataFrame] | None = None,
 ) -> Explanation:
-    """Explain any two of `records`. All records are needed, because a rare value counts for more."""
-    job = prepare_job(records, settings, exact_pairs=exact_pairs)
+    """Explain any two of `records`. All records are needed, because a rare value counts for more.
+
+    `previous`, the state of the last run, saves cleaning them again.
+    """
+    job = prepare_job(records, settings, exact_pairs=exact_pairs, previous=previous)
     left, right = _position(job, left_key), _position(job, right_key)
     if left == right:
         raise InputError(f'Both keys are "{left_key}". Name two different records.')
@@ -84,7 +88,7 @@ def explain_pair(
             prior = prior_bits(judge.model.splink)
             fields = [FieldEvidence(*item) for item in judge.own.itemise(pair, judge.model.splink)]
         else:
-            rate = judge.scorer.match_rate(judge.model)
+            rate = judge.model.match_rate(job.rows)
             prior, fields = math.log2(rate / (1 - rate)), list(_evidence(judge, pair))
     if left > right:
         fields = [replace(each, left=each.right, right=each.left) for each in fields]
@@ -130,7 +134,7 @@ def _readable(job: Job, comparison: str, record: int) -> str | None:
         return f"{value[:4]}-{value[4:6]}-{value[6:]}"
     if comparison == "distance":
         return f"{value:.5f}, {cleaned['longitude']:.5f}"
-    if comparison in ("email", "phone"):
+    if f"{comparison}s" in cleaned:
         return ", ".join(cleaned[f"{comparison}s"])
     if comparison == "org_name":
         return " ".join(

@@ -1,16 +1,15 @@
-"""Records as comparable features. From here on columns have our names, so no user text reaches SQL."""
+"""Cleaned records as comparable features: the steps that weigh each value against all the others."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import polars as pl
 
-from metadata_assets.mastering.matching.cleaning import identifiers, places
 from metadata_assets.mastering.matching.cleaning.dates import birth_dates
 from metadata_assets.mastering.matching.cleaning.organisations import organisation_names
-from metadata_assets.mastering.matching.cleaning.people import mark_family_first, person_names
+from metadata_assets.mastering.matching.cleaning.people import person_names
+from metadata_assets.mastering.matching.cleaning.records import clean_records, field_names
 from metadata_assets.mastering.matching.cleaning.sharing import Owners, find_owners, without_defaults
-from metadata_assets.mastering.matching.cleaning.text import compact, first_filled, fold, joined
+from metadata_assets.mastering.matching.cleaning.text import first_filled
 from metadata_assets.mastering.matching.settings import MatchSettings
 
 ID_MEANINGS = ("national_id", "tax_id", "code")
@@ -30,128 +29,96 @@ class Features:
         """Whether at least two records can be compared on this feature."""
         return column in self.table.columns and self.table[column].count() > 1
 
+    def pooled(self, contact: str) -> str:
+        """The column with all of a record's e-mail addresses or phones: a list, if there are several."""
+        return f"{contact}s" if f"{contact}s" in self.table.columns else contact
+
     def numbered(self, meaning: str) -> list[str]:
         """The usable features of a meaning whose columns are compared separately."""
         return [name for name in self.table.columns if name.rpartition("_")[0] == meaning and self.has(name)]
 
 
-def extract_features(records: pl.DataFrame, settings: MatchSettings) -> Features:
-    is_person = settings.kind == "person"
-    raw = {column: records[column] for column in settings.fields}
-    if is_person:
-        raw |= {column: mark_family_first(raw[column]) for column in settings.columns("name")}
-    aliases = {column: f"field_{number}" for number, column in enumerate(settings.fields)}
-    folded = pl.DataFrame(
-        {"id": pl.int_range(records.height, dtype=pl.Int32, eager=True)}
-        | {alias: fold(raw[column]) for column, alias in aliases.items()}
-    )
+def extract_features(
+    records: pl.DataFrame, settings: MatchSettings, cleaned: pl.DataFrame | None = None
+) -> Features:
+    """`cleaned` is the outcome of `clean_records`, where the caller already has it."""
+    cleaned = clean_records(records, settings) if cleaned is None else cleaned
+    table = cleaned.drop("source", "org_text", "whole_row", pl.selectors.starts_with("field_"), strict=False)
+    table = table.with_columns(id=pl.int_range(cleaned.height, dtype=pl.Int32))
+    if "given" in table.columns:
+        table = person_names(table)
+    if "org_text" in cleaned.columns:
+        table = table.hstack(organisation_names(cleaned["org_text"], settings.kind))
 
-    def columns(*meanings: str) -> list[str]:
-        return [aliases[column] for column in settings.columns(*meanings)]
-
-    def first(meaning: str, clean: Callable[[pl.Expr], pl.Expr] = compact) -> pl.Expr:
-        return first_filled([clean(pl.col(column)) for column in columns(meaning)])
-
-    def text(*meanings: str) -> pl.Series:
-        return folded.with_columns(text=joined(columns(*meanings)))["text"]
-
-    table = folded.select(
-        "id",
-        city=first("city"),
-        region=first("region"),
-        country=first("country", places.country),
-        postcode=first("postcode", places.postcode),
-        **places.coordinates(first("latitude", _as_is), first("longitude", _as_is)),
-    )
-    whole_names = columns("name") if is_person else []
-    if whole_names or columns("given_name", "family_name"):
-        given, family = columns("given_name"), columns("family_name")
-        table = table.hstack(person_names(folded, whole=whole_names, given=given, family=family))
-    organisation_meanings = ("org_name",) if is_person else ("org_name", "name")
-    if columns(*organisation_meanings):
-        table = table.hstack(organisation_names(text(*organisation_meanings), settings.kind))
-    if columns("address"):
-        table = table.hstack(places.address_parts(text("address")))
-
+    values = {c: cleaned[name] for c, name in field_names(settings).items() if name in cleaned.columns}
     warnings: list[str] = []
-    dates = []
     for column in settings.columns("birth_date"):
-        values, doubts = birth_dates(folded[aliases[column]], records["source"], column)
-        dates.append(pl.lit(values))
+        values[column], doubts = _dates(values[column], cleaned["source"], column)
         warnings += doubts
-    table = table.with_columns(birth_date=first_filled(dates))
 
-    owners = find_owners(table, folded, settings.kind)
+    def of(meaning: str) -> dict[str, pl.Series]:
+        return {column: values[column] for column in settings.columns(meaning)}
+
+    table = table.with_columns(birth_date=first_filled([pl.lit(each) for each in of("birth_date").values()]))
+    owners = find_owners(table, cleaned, settings.kind)
     table = without_defaults(table, owners, settings.kind)
-    emails = [folded.select(identifiers.email(pl.col(column))).to_series() for column in columns("email")]
-    table = _with_contacts(table, "email", emails, owners)
-    table = _with_contacts(table, "phone", [identifiers.phones(folded[c]) for c in columns("phone")], owners)
-    origins = {f"text_{number}": [column] for number, column in enumerate(settings.columns("text"))}
+    for contact in ("email", "phone"):
+        table = _with_contacts(table, contact, list(of(contact).values()), owners)
+
+    numbered, origins = {}, {}
     for meaning in ID_MEANINGS:
-        cleaned = {c: comparable(folded[aliases[c]], meaning) for c in settings.columns(meaning)}
-        for number, (pooled, values) in enumerate(_pool_alternatives(cleaned)):
-            table = table.with_columns(owners.unshared(values)[0].alias(f"{meaning}_{number}"))
-            origins[f"{meaning}_{number}"] = pooled
-    table = table.with_columns(
-        folded.select(compact(pl.col(column))).to_series().alias(f"text_{number}")
-        for number, column in enumerate(columns("text"))
-    )
+        for number, (columns, pool) in enumerate(_pool_alternatives(of(meaning))):
+            numbered[f"{meaning}_{number}"], origins[f"{meaning}_{number}"] = (
+                owners.unshared(pool)[0],
+                columns,
+            )
+    for number, (column, text) in enumerate(of("text").items()):
+        numbered[f"text_{number}"], origins[f"text_{number}"] = text, [column]
     for number, rule in enumerate(settings.exact_rules or ()):
-        parts = [
-            birth_dates(folded[aliases[c]], records["source"], c)[0]
-            if settings.fields[c] == "birth_date"
-            else comparable(folded[aliases[c]], settings.fields[c])
-            for c in rule
-        ]
-        key = pl.select(pl.concat_str(map(pl.lit, parts), separator="\t")).to_series()
-        table = table.with_columns(owners.unshared(key)[0].alias(f"rule_{number}"))
+        key = pl.concat_str((pl.lit(values[column]) for column in rule), separator="\t")
+        numbered[f"rule_{number}"] = owners.unshared(pl.select(key).to_series())[0]
+    table = table.with_columns(**numbered)
     return Features(_with_widespread_names(_with_private_domains(table)), warnings, origins)
 
 
-def comparable(folded: pl.Series, meaning: str) -> pl.Series:
-    if meaning == "phone":
-        return identifiers.phones(folded)
-    if meaning == "address":
-        return places.address_parts(folded)["address"]
-    cleaners = {
-        "email": identifiers.email,
-        "national_id": identifiers.identifier,
-        "tax_id": identifiers.identifier,
-        "code": identifiers.code,
-        "postcode": places.postcode,
-        "country": places.country,
-    }
-    return folded.to_frame("text").select(cleaners.get(meaning, compact)(pl.col("text"))).to_series()
-
-
-def _as_is(text: pl.Expr) -> pl.Expr:
-    return text
+def _dates(folded: pl.Series, sources: pl.Series, column: str) -> tuple[pl.Series, list[str]]:
+    written = pl.DataFrame({"text": folded, "source": sources})
+    distinct = written.unique()
+    dates, warnings = birth_dates(distinct["text"], distinct["source"], column)
+    read = distinct.with_columns(date=dates)
+    return written.join(read, on=written.columns, how="left", nulls_equal=True, maintain_order="left")[
+        "date"
+    ], warnings
 
 
 def _with_contacts(table: pl.DataFrame, name: str, columns: list[pl.Series], owners: Owners) -> pl.DataFrame:
-    """Add the first value as `name` and all as `name`s: one source's home phone is another's mobile."""
+    """Add the first value as `name`, and several as `name`s: one source's home phone is another's mobile."""
     if not columns:
         return table
-    values = pl.concat_list([pl.lit(column) for column in owners.unshared(*columns)]).list.drop_nulls()
-    return table.with_columns(values.list.first().alias(name), values.alias(f"{name}s"))
+    own = [pl.lit(column) for column in owners.unshared(*columns)]
+    table = table.with_columns(first_filled(own).alias(name))
+    return (
+        table.with_columns(pl.concat_list(own).list.drop_nulls().alias(f"{name}s")) if len(own) > 1 else table
+    )
 
 
 def _with_private_domains(table: pl.DataFrame) -> pl.DataFrame:
     if "email" not in table.columns:
         return table
-    domain = pl.col("email").str.extract("@(.*)")
+    domain = pl.col("email").str.split_exact("@", 1).struct[1]
+    addresses = table.select(domain=domain.hash(), email=pl.col("email").hash())
     largest = min(_LARGEST_PRIVATE_DOMAIN, max(table.height // 20, 1))
-    return table.with_columns(email_is_private=pl.col("email").n_unique().over(domain) <= largest)
+    is_private = pl.col("email").n_unique().over("domain") <= largest
+    return table.hstack(addresses.select(email_is_private=is_private))
 
 
 def _with_widespread_names(table: pl.DataFrame) -> pl.DataFrame:
     """Mark the names of chains and of common places, which say little alone."""
     if "org" not in table.columns:
         return table
-    places_seen = [
-        pl.col("latitude").round(0) * 1000 + pl.col("longitude").round(0),
-        pl.col("city").str.head(3),
-    ]
+    places_seen = [pl.col("city").str.head(3)]
+    if "latitude" in table.columns:
+        places_seen.append(pl.col("latitude").round(0) * 1000 + pl.col("longitude").round(0))
     if "house_number" in table.columns:
         places_seen.append(pl.col("house_number"))
     spread = pl.max_horizontal(place.drop_nulls().n_unique().over("org") for place in places_seen)

@@ -1,7 +1,7 @@
 """A call's inputs, checked and cleaned. From here on a record is its position in the order of keys."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import polars as pl
 
@@ -10,6 +10,8 @@ from metadata_assets.mastering.matching.clustering import PAIR, Pair, components
 from metadata_assets.mastering.matching.comparisons import derive_comparisons
 from metadata_assets.mastering.matching.features import Features, extract_features
 from metadata_assets.mastering.matching.levels import Comparison
+from metadata_assets.mastering.matching.linker import with_frequencies
+from metadata_assets.mastering.matching.reuse import Cleaned, clean_changed
 from metadata_assets.mastering.matching.settings import MatchSettings
 
 Link = tuple[str, str]
@@ -20,6 +22,7 @@ _LINK = {"left_key": pl.String, "right_key": pl.String}
 class Job:
     settings: MatchSettings
     records: pl.DataFrame
+    cleaned: Cleaned
     features: Features
     comparisons: list[Comparison]
     must_link: list[Pair]
@@ -45,10 +48,13 @@ def prepare_job(
     must_link: Sequence[Link] = (),
     cannot_link: Sequence[Link] = (),
     exact_pairs: pl.DataFrame | None = None,
+    previous: dict[str, pl.DataFrame] | None = None,
 ) -> Job:
     _check_columns(records, settings)
     # Everything later goes by position in this order, so the order of the input cannot matter.
-    records = records.with_columns(pl.col("record_key", "source").cast(pl.String)).sort("record_key")
+    records = records.with_columns(pl.col("record_key", "source").cast(pl.String))
+    if not records["record_key"].is_sorted():
+        records = records.sort("record_key")
     keys = records["record_key"]
     _check_keys(keys)
     linked, separated = (
@@ -59,12 +65,15 @@ def prepare_job(
     mapped = pl.DataFrame(schema={**_LINK, "rule": pl.String}) if exact_pairs is None else exact_pairs
     mapped = _positions(mapped.select(pl.col(*_LINK, "rule").cast(pl.String)), keys)
     numbers = {source: number for number, source in enumerate(sorted(set(settings.duplicate_free_sources)))}
-    features = extract_features(records, settings)
+    cleaned = clean_changed(records, settings, previous)
+    features = extract_features(records, settings, cleaned.table)
+    comparisons = derive_comparisons(features, settings.kind)
     return Job(
         settings,
         records,
-        features,
-        derive_comparisons(features, settings.kind),
+        cleaned,
+        replace(features, table=with_frequencies(features.table, comparisons)),
+        comparisons,
         linked,
         separated,
         mapped.group_by(PAIR).agg(pl.col("rule").min().fill_null("mapping")),
@@ -76,6 +85,8 @@ def prepare_job(
 
 def _positions(links: pl.DataFrame, keys: pl.Series) -> pl.DataFrame:
     """The links between two present records, with `id_l < id_r` in place of the keys."""
+    if links.is_empty():
+        keys = keys.clear()
     named = keys.to_frame("key").with_row_index("id").cast({"id": pl.Int32})
     named = named.filter(pl.col("key").is_in(pl.concat(links.select(*_LINK).get_columns()).implode()))
     for side in _LINK:

@@ -1,22 +1,23 @@
 """A model, trained or stored, and the means to decide any pair of a job's records with it."""
 
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
 import polars as pl
 
-from metadata_assets.mastering.matching.blocking import candidate_pairs, exact_candidates, random_pairs
+from metadata_assets.mastering.matching.blocking import Blocker, pairs_not_in, random_pairs
 from metadata_assets.mastering.matching.clustering import PAIR
 from metadata_assets.mastering.matching.conflicts import learn_habits, plain_conflicts
 from metadata_assets.mastering.matching.job import Job
 from metadata_assets.mastering.matching.levels import PairLevels
-from metadata_assets.mastering.matching.linker import PairScorer, open_scorer
+from metadata_assets.mastering.matching.linker import PairScorer
 from metadata_assets.mastering.matching.model import Model, reusable_model, splink_digest
 from metadata_assets.mastering.matching.own_splink import OwnSplink, open_own_splink
 from metadata_assets.mastering.matching.rules import decide
+from metadata_assets.mastering.matching.size import is_large
 from metadata_assets.mastering.matching.training import prior_model, train
 
 _FEWEST_ROWS_TO_TRAIN = 20
@@ -26,10 +27,10 @@ _MOST_RANDOM_PAIRS = 200_000
 
 
 class Judge:
-    def __init__(
-        self, job: Job, scorer: PairScorer, own: OwnSplink | None, stored: Mapping[str, Any] | None
-    ) -> None:
-        self.job, self.scorer, self.own = job, scorer, own
+    def __init__(self, job: Job, own: OwnSplink | None, stored: Mapping[str, Any] | None) -> None:
+        self.job, self.own = job, own
+        self.scorer = PairScorer(job.features.table, job.comparisons)
+        self._blocker = Blocker(job.features)
         self.warnings: list[str] = []
         reused = reusable_model(stored, job.settings, job.comparisons, job.rows)
         if stored and not reused:
@@ -40,19 +41,38 @@ class Judge:
         if not reused:
             self.model = self._trained(self.model)
 
+    @property
+    def final_model(self) -> Model:
+        """For a large input, with the choices that a later run must share if it is to redo only a part."""
+        if self.own or not is_large(self.job.rows):
+            return self.model
+        return replace(self.model, habits=self.habits, blocking=self.blocking)
+
     @cached_property
-    def candidates(self) -> pl.DataFrame:
-        if self.own and self.model.splink:
-            return pl.concat(
-                [self.own.candidates(self.model.splink), exact_candidates(self.job.features)]
-            ).unique()
-        return candidate_pairs(self.job.features)
+    def blocking(self) -> list[str]:
+        return self._blocker.choose_keys() if self.model.blocking is None else self.model.blocking
 
     @cached_property
     def habits(self) -> list[str]:
         if self.model.habits is not None:
             return self.model.habits
         return learn_habits(self._scored_candidates, self.job.settings.kind, self.job.rows)
+
+    @cached_property
+    def candidates(self) -> pl.DataFrame:
+        if self.own and self.model.splink:
+            return pl.concat([self.own.candidates(self.model.splink), self._blocker.exact_pairs()]).unique()
+        return self._blocker.pairs(self.blocking)
+
+    def candidates_of(self, is_wanted: pl.Series) -> pl.DataFrame:
+        """The candidate and mapped pairs that have a wanted record at either end."""
+        mapped = self.job.mapped.select(PAIR)
+        mapped = mapped.filter(is_wanted.gather(mapped["id_l"]) | is_wanted.gather(mapped["id_r"]))
+        return pl.concat([self._blocker.pairs(self.blocking, is_wanted), mapped]).unique(maintain_order=True)
+
+    def with_pairs(self, decided: pl.DataFrame, wanted: pl.DataFrame) -> pl.DataFrame:
+        unseen = pairs_not_in(wanted, decided)
+        return decided if unseen.is_empty() else pl.concat([decided, self.decide(unseen)])
 
     def decide_candidates(self) -> pl.DataFrame:
         return decide(self._scored_candidates, self.job, self.habits)
@@ -86,7 +106,7 @@ class Judge:
         rows, candidates = prior.rows, self.candidates
         sample = candidates.gather_every(candidates.height // _MOST_TRAINING_PAIRS + 1)
         others = random_pairs(rows, min(rows * _RANDOM_PAIRS_PER_RECORD, _MOST_RANDOM_PAIRS))
-        others = others.join(candidates, on=PAIR, how="anti")
+        others = pairs_not_in(others, candidates)
         left_out = rows * (rows - 1) // 2 - candidates.height
         pairs = pl.concat(
             [
@@ -104,7 +124,5 @@ class Judge:
 
 @contextmanager
 def open_judge(job: Job, stored: Mapping[str, Any] | None) -> Iterator[Judge]:
-    with ExitStack() as stack:
-        scorer = stack.enter_context(open_scorer(job.features.table, job.comparisons))
-        own = None if job.settings.splink is None else stack.enter_context(open_own_splink(job))
-        yield Judge(job, scorer, own, stored)
+    with nullcontext() if job.settings.splink is None else open_own_splink(job) as own:
+        yield Judge(job, own, stored)

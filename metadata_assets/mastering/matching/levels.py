@@ -70,7 +70,12 @@ def within_edits(feature: str, edits: int) -> str:
     # Plain Levenshtein is far cheaper, and rules out nearly every pair first.
     pair = f"{feature}_l, {feature}_r"
     is_possible = f"levenshtein({pair}) <= {2 * edits}"
-    return f"(CASE WHEN {is_possible} THEN damerau_levenshtein({pair}) <= {edits} ELSE false END)"
+    return only_if(is_possible, f"damerau_levenshtein({pair}) <= {edits}")
+
+
+def only_if(cheap: str, costly: str) -> str:
+    """Both conditions. Unlike AND, this fixes the order in which they are tried."""
+    return f"(CASE WHEN {cheap} THEN {costly} ELSE false END)"
 
 
 def alike(feature: str, similarity: float) -> str:

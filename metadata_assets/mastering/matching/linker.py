@@ -10,6 +10,7 @@ import polars as pl
 from metadata_assets.mastering.matching.comparisons import MACROS
 from metadata_assets.mastering.matching.levels import Comparison, Level
 from metadata_assets.mastering.matching.model import Model
+from metadata_assets.mastering.matching.size import steady
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
@@ -17,19 +18,13 @@ if TYPE_CHECKING:
 # Value frequencies are blended with the prior as if it came from this many more records.
 _PRIOR_RECORDS = 500
 # Splink keeps both records beside each pair, so pairs are scored in batches to bound memory.
-_BATCH_PAIRS = 500_000
+_BATCH_PAIRS = 400_000
 
 
 class PairScorer:
-    def __init__(
-        self, connection: "DuckDBPyConnection", table: pl.DataFrame, comparisons: Sequence[Comparison]
-    ):
-        self._connection = connection
+    def __init__(self, table: pl.DataFrame, comparisons: Sequence[Comparison]) -> None:
         self._table = table
         self._comparisons = comparisons
-
-    def match_rate(self, model: Model) -> float:
-        return model.match_rate(self._table.height)
 
     def score(self, pairs: pl.DataFrame, model: Model, *, itemised: bool = False) -> pl.DataFrame:
         """`id_l, id_r, bits, score`, and for each comparison the level's label, or null for no evidence.
@@ -38,43 +33,67 @@ class PairScorer:
         """
         if not self._comparisons:
             return pairs.select("id_l", "id_r").with_columns(bits=0.0, score=0.0)
-        from splink import DuckDBAPI, Linker
-
-        database = DuckDBAPI(self._connection)
         settings = splink_settings(self._comparisons, model, self._table.height)
         settings["retain_intermediate_calculation_columns"] = itemised
-        linker = Linker(database.register("features"), settings, log_level=None, validate_settings=False)
-        for comparison in self._comparisons:
-            for level in comparison.levels:
-                if level.frequency_of:
-                    lookup = database.register(
-                        _frequencies(self._table, level.frequency_of, level.u).to_arrow()
-                    )
-                    linker.table_management.register_term_frequency_lookup(lookup, level.frequency_of)
-        blocked = pairs.select(match_key=pl.lit(0), join_key_l="id_l", join_key_r="id_r")
-        batches: list[pl.DataFrame] = []
+        batches = []
         for start in range(0, max(pairs.height, 1), _BATCH_PAIRS):
-            batch = database.register(blocked.slice(start, _BATCH_PAIRS).to_arrow())
-            linker.table_management.register_blocked_pairs_for_predict(batch)
-            predictions = linker.inference.predict(warning_mode="never")
-            columns = "id_l, id_r, COLUMNS('^(match_|gamma_|mw_)')"
-            scored = self._connection.table(predictions.physical_name).project(columns).pl()
-            predictions.drop_table_from_database_and_remove_from_cache()
+            scored = self._predict(pairs.slice(start, _BATCH_PAIRS), settings)
+            items = {
+                f"bits_{each.name}": own_bits(scored, each.name) for each in self._comparisons if itemised
+            }
             batches.append(
                 scored.select(
                     "id_l",
                     "id_r",
                     *map(_label, self._comparisons),
-                    *(
-                        own_bits(scored, each.name).alias(f"bits_{each.name}")
-                        for each in self._comparisons
-                        if itemised
-                    ),
                     bits=pl.col("match_weight").round(6),
                     score=pl.col("match_probability").round(6),
+                    **items,
                 )
             )
         return pl.concat(batches)
+
+    def _predict(self, pairs: pl.DataFrame, settings: dict[str, Any]) -> pl.DataFrame:
+        from splink import Linker
+
+        from metadata_assets.mastering.matching.lean_duckdb import LeanDuckDB
+
+        records = self._table[pl.concat([pairs["id_l"], pairs["id_r"]]).unique().sort()]
+        blocked = pairs.select(match_key=pl.lit(0), join_key_l="id_l", join_key_r="id_r")
+        with private_database() as connection:
+            for macro in MACROS:
+                connection.execute(macro)
+            database = LeanDuckDB(connection)
+            linker = Linker(
+                database.register(records.to_arrow()), settings, log_level=None, validate_settings=False
+            )
+            for feature in _counted_features(self._comparisons):
+                # The records carry their frequencies. Without a lookup Splink would count this batch as well.
+                lookup = database.register(records.select(feature, f"tf_{feature}").clear().to_arrow())
+                linker.table_management.register_term_frequency_lookup(lookup, feature)
+            linker.table_management.register_blocked_pairs_for_predict(database.register(blocked.to_arrow()))
+            predictions = linker.inference.predict(warning_mode="never")
+            return pl.DataFrame(connection.table(predictions.physical_name).pl())
+
+
+def with_frequencies(table: pl.DataFrame, comparisons: Sequence[Comparison]) -> pl.DataFrame:
+    """Add `tf_<feature>`: the share of other records that have this record's value."""
+
+    def share(feature: str, prior: float) -> pl.Expr:
+        others = pl.len().over(pl.col(feature).hash()) - 1 + _PRIOR_RECORDS * prior
+        total = pl.lit(table[feature].count() + _PRIOR_RECORDS)
+        return pl.when(pl.col(feature).is_not_null()).then(
+            steady(others, table.height) / steady(total, table.height)
+        )
+
+    counted = _counted_features(comparisons)
+    return table.with_columns(share(name, prior).alias(f"tf_{name}") for name, prior in counted.items())
+
+
+def _counted_features(comparisons: Sequence[Comparison]) -> dict[str, float]:
+    return {
+        level.frequency_of: level.u for each in comparisons for level in each.levels if level.frequency_of
+    }
 
 
 def own_bits(predictions: pl.DataFrame, comparison: str) -> pl.Series:
@@ -95,15 +114,6 @@ def private_database() -> Iterator["DuckDBPyConnection"]:
     ):
         connection.execute("SET enable_progress_bar = false")
         yield connection
-
-
-@contextmanager
-def open_scorer(table: pl.DataFrame, comparisons: Sequence[Comparison]) -> Iterator[PairScorer]:
-    with private_database() as connection:
-        for macro in MACROS:
-            connection.execute(macro)
-        connection.from_arrow(table.to_arrow()).create("features")
-        yield PairScorer(connection, table, comparisons)
 
 
 def splink_settings(comparisons: Sequence[Comparison], model: Model, rows: int) -> dict[str, Any]:
@@ -134,12 +144,6 @@ def splink_settings(comparisons: Sequence[Comparison], model: Model, rows: int) 
             for comparison in comparisons
         ],
     }
-
-
-def _frequencies(table: pl.DataFrame, feature: str, prior: float) -> pl.DataFrame:
-    values = table[feature].drop_nulls()
-    share = (pl.col("count") - 1 + _PRIOR_RECORDS * prior) / (values.len() + _PRIOR_RECORDS)
-    return values.value_counts().select(feature, share.alias(f"tf_{feature}"))
 
 
 def _label(comparison: Comparison) -> pl.Expr:

@@ -6,6 +6,7 @@ from typing import Any
 
 from metadata_assets.mastering.matching.levels import Comparison
 from metadata_assets.mastering.matching.settings import MatchSettings, digest
+from metadata_assets.mastering.matching.size import steady_rows
 
 _FORMAT = 2
 _MOST_GROWTH = 2
@@ -33,7 +34,7 @@ class Model:
 
     def match_rate(self, rows: int) -> float:
         """The chance that two of `rows` records match. A handful of rows is not evidence of duplicates."""
-        return min(2 * self.matches_per_record / max(rows, 50), 0.5)
+        return min(2 * self.matches_per_record / max(steady_rows(rows), 50), 0.5)
 
     def to_json(self) -> dict[str, Any]:
         return {"format": _FORMAT, **asdict(self)}

@@ -6,6 +6,7 @@ from typing import Any
 
 import polars as pl
 
+from metadata_assets.mastering.matching.blocking import pairs_not_in
 from metadata_assets.mastering.matching.clustering import PAIR, SEPARATED, Pair, pair_frame
 
 _LOWEST_REPORTED_SCORE = 0.05
@@ -25,25 +26,20 @@ class MatchResult:
     """What a later run needs to redo only what changed. Empty for small inputs. It holds cleaned values."""
 
 
+def worth_reporting(decided: pl.DataFrame, objections: pl.DataFrame) -> pl.DataFrame:
+    """The pairs that are not hopeless, each with clustering's `objection` if it has one."""
+    kept = decided.filter((pl.col("decision") != "reject") | (pl.col("score") >= _LOWEST_REPORTED_SCORE))
+    return kept.select(*PAIR, "score", "method", "decision", "conflict").join(objections, on=PAIR, how="left")
+
+
 def settle_pairs(
-    decided: pl.DataFrame,
-    labels: pl.Series,
-    objections: pl.DataFrame,
-    must_link: Sequence[Pair],
-    cannot_link: Sequence[Pair],
+    reported: pl.DataFrame, labels: pl.Series, must_link: Sequence[Pair], cannot_link: Sequence[Pair]
 ) -> pl.DataFrame:
     """Decisions after clustering: a refused link waits for review, unless a steward has already said no."""
     decision = pl.col("decision")
-    separated = _with_clusters(pair_frame(cannot_link), labels).select("clusters", is_separated=True).unique()
-    automatic = (
-        _with_clusters(
-            decided.filter((decision != "reject") | (pl.col("score") >= _LOWEST_REPORTED_SCORE)), labels
-        )
-        .join(pair_frame([*must_link, *cannot_link]), on=PAIR, how="anti")
-        .join(objections, on=PAIR, how="left")
-        .join(separated, on="clusters", how="left")
-    )
-    is_separated = pl.col("is_separated").is_not_null()
+    separated = _with_clusters(pair_frame(cannot_link), labels)["clusters"]
+    automatic = _with_clusters(pairs_not_in(reported, pair_frame([*must_link, *cannot_link])), labels)
+    is_separated = pl.col("clusters").is_in(separated.implode())
     is_refused = (decision == "merge") & ~pl.col("is_inside")
     automatic = automatic.with_columns(
         decision=pl.when(is_separated)
@@ -72,7 +68,12 @@ def settle_pairs(
 
 
 def build_result(
-    keys: pl.Series, labels: pl.Series, settled: pl.DataFrame, model: dict[str, Any], warnings: list[str]
+    keys: pl.Series,
+    labels: pl.Series,
+    settled: pl.DataFrame,
+    model: dict[str, Any],
+    warnings: list[str],
+    state: dict[str, pl.DataFrame],
 ) -> MatchResult:
     pairs = settled.with_columns(
         left_key=keys.gather(settled["id_l"]), right_key=keys.gather(settled["id_r"])
@@ -83,19 +84,19 @@ def build_result(
         .unique("clusters", keep="first", maintain_order=True)
     )
     links = pairs.filter(pl.col("decision") == "merge")
-    confidence = (
-        pl.concat([links.select("score", record_key=side) for side in ("left_key", "right_key")])
-        .group_by("record_key")
-        .agg(confidence=pl.col("score").max())
+    best = (
+        pl.concat([links.select("score", id=side) for side in PAIR]).group_by("id").agg(pl.col("score").max())
     )
-    clusters = pl.DataFrame({"record_key": keys, "cluster_key": keys.gather(labels)})
+    confidence = pl.repeat(None, keys.len(), dtype=pl.Float64, eager=True).scatter(best["id"], best["score"])
     return MatchResult(
         pairs=pairs.select("left_key", "right_key", "score", "method", "decision", "reason"),
-        clusters=clusters.join(confidence, on="record_key", how="left", maintain_order="left"),
+        clusters=pl.DataFrame(
+            {"record_key": keys, "cluster_key": keys.gather(labels), "confidence": confidence}
+        ),
         reviews=reviews.select("left_key", "right_key", "score", "reason"),
         model=model,
         warnings=warnings,
-        state={},
+        state=state,
     )
 
 

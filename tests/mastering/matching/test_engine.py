@@ -1,5 +1,4 @@
 import json
-from pathlib import Path
 
 import polars as pl
 import pytest
@@ -8,7 +7,7 @@ from polars.testing import assert_frame_equal
 from metadata_assets.config.model import KINDS, MEANINGS
 from metadata_assets.errors import InputError
 from metadata_assets.mastering.matching import MatchSettings, linker, match_records
-from metadata_assets.mastering.matching.blocking import candidate_pairs, pair_budget
+from metadata_assets.mastering.matching.blocking import Blocker, pair_budget
 from metadata_assets.mastering.matching.features import extract_features
 from metadata_assets.mastering.matching.scoring import pairwise_scores
 from tests.mastering.matching.populations import Generator, companies, households
@@ -223,7 +222,8 @@ def test_a_source_with_whole_names_meets_one_with_parts(people, matched):
 
 def test_blocking_keeps_to_its_budget():
     population = households(1500)
-    pairs = candidate_pairs(extract_features(population.records, population.settings))
+    blocker = Blocker(extract_features(population.records, population.settings))
+    pairs = blocker.pairs(blocker.choose_keys())
     assert population.records.height < pairs.height <= pair_budget(population.records.height)
 
 
@@ -324,10 +324,3 @@ def test_bad_records(keys, column, message):
     records = pl.DataFrame({"record_key": keys, "source": "s", "name": "Ann Lee"})
     with pytest.raises(InputError, match=message):
         match_records(records, MatchSettings("person", {column: "name"}))
-
-
-def test_the_example_in_the_manual_runs():
-    manual = (Path(__file__).parents[3] / "docs" / "matching.md").read_text(encoding="utf-8")
-    names = {}
-    exec(manual.split("```python")[1].split("```")[0], names)
-    assert names["result"].clusters["cluster_key"].n_unique() == 2

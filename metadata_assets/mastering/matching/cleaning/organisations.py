@@ -21,6 +21,7 @@ from metadata_assets.mastering.matching.cleaning.vocabulary import (
     SUBUNIT_WORDS,
     UNIT_WORDS,
 )
+from metadata_assets.mastering.matching.size import steady
 
 _WORDS, _WORD = pl.col("words"), pl.col("word")
 _SHORTEST_WORD_TO_MEND = 5
@@ -28,6 +29,7 @@ _MOST_USES_OF_A_TYPO = 2
 _LONGEST_NAME_WITH_MARKERS = 5
 # A few rows say little about rarity, so they count as part of a larger list.
 _UNSEEN_NAMES = 20
+_LEAST_RARITY = 1.0001
 _LARGEST_OUTSIDER_SHARE = 0.1
 
 
@@ -102,8 +104,12 @@ def _weighted_words(names: pl.DataFrame) -> pl.DataFrame:
     rows = names.select("org", word=_WORDS).with_row_index("row")
     uses = rows.explode("word").drop_nulls()
     uses = uses.with_columns(_WORD.replace(_typos(uses["word"]))).unique(["row", "word"])
-    total = names["org"].n_unique() + _UNSEEN_NAMES
-    weight = (total / pl.col("org").n_unique().over("word")).log() ** 2
+    total = steady(pl.lit(names["org"].n_unique() + _UNSEEN_NAMES), names.height)
+    # Rounding must not leave a word that nearly every name has with no weight at all.
+    rarity = (total / steady(pl.col("org").n_unique().over("word"), names.height)).clip(
+        lower_bound=_LEAST_RARITY
+    )
+    weight = rarity.log() ** 2
     weighted = (
         uses.with_columns(weight=weight)
         .sort("row", "weight", "word", descending=[False, True, False])

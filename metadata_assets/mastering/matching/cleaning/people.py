@@ -8,6 +8,7 @@ import polars as pl
 from metadata_assets.mastering.matching.cleaning.text import (
     blank_to_null,
     commoner_neighbours,
+    for_distinct,
     joined,
     sound,
     without,
@@ -34,20 +35,37 @@ def mark_family_first(raw: pl.Series) -> pl.Series:
     return raw.cast(pl.String).str.replace(r"^([\p{Han}\p{Hangul}])([\p{Han}\p{Hangul}]{1,2})$", "$1, $2")
 
 
-def person_names(
+def name_parts(
     folded: pl.DataFrame, *, whole: Sequence[str], given: Sequence[str], family: Sequence[str]
 ) -> pl.DataFrame:
+    """`name_words` is every word of the name, with a space on either side of each."""
     texts = folded.with_columns(whole=joined(whole), given=joined(given), family=joined(family))
-    names = _put_in_order(_split(texts.select("whole", "given", "family")))
-    formal_names = _formal_names()
-    return names.with_columns(
-        given_spelling=_plain_spelling(_GIVEN),
-        given_sound=sound(_GIVEN),
-        family_sound=sound(_FAMILY),
-        given_roots=_GIVEN.replace_strict(formal_names, default=None, return_dtype=pl.List(pl.String)),
-        given_is_real=_GIVEN.is_in([*formal_names, *LOOK_ALIKE_NAMES]) | _is_established(names["given"]),
+    parts = _split(texts.select("whole", "given", "family"))
+    return parts.with_columns(
+        given_sound=for_distinct(parts["given"], _sounds).to_series(),
+        family_sound=for_distinct(parts["family"], _sounds).to_series(),
         name_pair=pl.when(_GIVEN < _FAMILY).then(_GIVEN + " " + _FAMILY).otherwise(_FAMILY + " " + _GIVEN),
     )
+
+
+def person_names(parts: pl.DataFrame) -> pl.DataFrame:
+    """The name parts in the order, and with the standing, that the other records suggest."""
+    names = _put_in_order(parts)
+    formal_names = _formal_names()
+    real = pl.concat([pl.Series([*formal_names, *LOOK_ALIKE_NAMES]), _established(names)])
+
+    def describe(given: pl.Series) -> pl.DataFrame:
+        return given.to_frame("given").select(
+            given_spelling=_plain_spelling(_GIVEN),
+            given_roots=_GIVEN.replace_strict(formal_names, default=None, return_dtype=pl.List(pl.String)),
+            given_is_real=_GIVEN.is_in(real.implode()),
+        )
+
+    return names.hstack(for_distinct(names["given"], describe))
+
+
+def _sounds(names: pl.Series) -> pl.DataFrame:
+    return names.to_frame("name").select(sound(pl.col("name")))
 
 
 def _split(texts: pl.DataFrame) -> pl.DataFrame:
@@ -75,11 +93,12 @@ def _split(texts: pl.DataFrame) -> pl.DataFrame:
         "generation",
         given=_GIVEN.str.extract(r"^(\S+)"),
         family=_FAMILY.str.replace_all("[ -]", ""),
-        name_words=words(
-            pl.concat_str("given", "whole", "family", separator=" ", ignore_nulls=True).str.replace_all(
-                _PARTICLE, "$1"
-            )
-        ).list.unique(maintain_order=True),
+        name_words=pl.format(
+            " {} ",
+            pl.concat_str("given", "whole", "family", separator=" ", ignore_nulls=True)
+            .str.replace_all(_PARTICLE, "$1")
+            .str.replace_all("-", " ", literal=True),
+        ),
     ).with_columns(given=_GIVEN.str.replace_all("-", ""))
 
 
@@ -91,30 +110,39 @@ def _name_words(text: pl.Expr) -> pl.Expr:
 
 def _put_in_order(names: pl.DataFrame) -> pl.DataFrame:
     """Swap the parts where the rest of the data uses these words the other way round."""
-    complete = names.drop_nulls(["given", "family"])
-
-    def uses(word: pl.Expr, role: str) -> pl.Expr:
-        counts = complete[role].value_counts()
-        return word.replace_strict(counts[role], counts["count"], default=0, return_dtype=pl.Float64) + 0.5
-
-    as_written = uses(_GIVEN, "given") * uses(_FAMILY, "family")
-    swapped = uses(_GIVEN, "family") * uses(_FAMILY, "given")
-    is_swapped = swapped > as_written * pl.when(_FAMILY.is_null() | _GIVEN.is_null()).then(1).otherwise(
-        _SWAP_ODDS
+    hashed = names.select(pl.when(part.is_not_null()).then(part.hash()) for part in (_GIVEN, _FAMILY))
+    complete = hashed.drop_nulls()
+    counts = (
+        complete.group_by(word="given")
+        .len("as_given")
+        .join(complete.group_by(word="family").len("as_family"), on="word", how="full", coalesce=True)
     )
+    first, last = (
+        hashed.select(word=part)
+        .join(counts, on="word", how="left", maintain_order="left")
+        .drop("word")
+        .fill_null(0)
+        + 0.5
+        for part in ("given", "family")
+    )
+    as_written, swapped = first["as_given"] * last["as_family"], first["as_family"] * last["as_given"]
+    odds = pl.when(_FAMILY.is_null() | _GIVEN.is_null()).then(1).otherwise(_SWAP_ODDS)
+    is_swapped = pl.lit(swapped) > pl.lit(as_written) * odds
     return names.with_columns(
-        given=pl.when(is_swapped).then(_FAMILY).otherwise(_GIVEN),
-        family=pl.when(is_swapped).then(_GIVEN).otherwise(_FAMILY),
+        pl.when(is_swapped).then(other + ending).otherwise(own + ending).alias(own + ending)
+        for own, other in (("given", "family"), ("family", "given"))
+        for ending in ("", "_sound")
     )
 
 
-def _is_established(given_names: pl.Series) -> pl.Expr:
-    """Used by several families, and not merely a slip from a far commoner name."""
-    slips = commoner_neighbours(given_names).filter(
+def _established(names: pl.DataFrame) -> pl.Series:
+    """The given names that several families use, and that are not merely slips from far commoner names."""
+    slips = commoner_neighbours(names["given"]).filter(
         pl.col("neighbour_count") > _TYPO_RARITY * pl.col("count")
     )
-    families = _FAMILY.drop_nulls().str.head(2).n_unique().over(_GIVEN)
-    return (families >= _FAMILIES_OF_A_REAL_NAME) & ~_GIVEN.is_in(slips["word"].implode())
+    families = names.select(_GIVEN, _FAMILY.str.head(2)).drop_nulls().unique().group_by("given").len()
+    is_established = (pl.col("len") >= _FAMILIES_OF_A_REAL_NAME) & ~_GIVEN.is_in(slips["word"].implode())
+    return families.filter(is_established)["given"]
 
 
 def _plain_spelling(name: pl.Expr) -> pl.Expr:

@@ -2,7 +2,14 @@
 
 import polars as pl
 
-from metadata_assets.mastering.matching.cleaning.text import blank_to_null, compact, respell, without, words
+from metadata_assets.mastering.matching.cleaning.text import (
+    blank_to_null,
+    compact,
+    for_distinct,
+    respell,
+    without,
+    words,
+)
 from metadata_assets.mastering.matching.cleaning.vocabulary import ADDRESS_SPELLINGS, COUNTRIES, STREET_WORDS
 
 _UNIT = r"\bunit (\w+)"
@@ -10,6 +17,10 @@ _UNIT = r"\bunit (\w+)"
 
 def address_parts(folded: pl.Series) -> pl.DataFrame:
     """`street` has no "road" or "north", which sources add and drop freely."""
+    return for_distinct(folded, _address_parts)
+
+
+def _address_parts(folded: pl.Series) -> pl.DataFrame:
     text = pl.col("text")
     spelled = text.str.replace_all("#", " unit ").str.replace_all(r"(\d)(?:st|nd|rd|th)\b", "$1")
     spelled = spelled.str.replace_all(r"(\w)(?:strasse|str)\b", "$1 st")
@@ -35,13 +46,12 @@ def country(folded: pl.Expr) -> pl.Expr:
     return compact(folded).replace(COUNTRIES)
 
 
-def coordinates(latitude: pl.Expr, longitude: pl.Expr) -> dict[str, pl.Expr]:
-    north, east = _degrees(latitude), _degrees(longitude)
+def coordinates(north: pl.Expr, east: pl.Expr) -> dict[str, pl.Expr]:
     is_real = (north.abs() <= 90) & (east.abs() <= 180) & ((north != 0) | (east != 0))
     return {"latitude": pl.when(is_real).then(north), "longitude": pl.when(is_real).then(east)}
 
 
-def _degrees(folded: pl.Expr) -> pl.Expr:
+def degrees(folded: pl.Expr) -> pl.Expr:
     """Decimal degrees with a point or a comma, or degrees, minutes and seconds."""
     text = folded.str.replace_all(",", ".")
     numbers = text.str.extract_all(r"\d+(?:\.\d+)?").cast(pl.List(pl.Float64))

@@ -33,6 +33,16 @@ def map_distinct(values: pl.Series, convert: Callable[[str], str | None]) -> pl.
     return values.replace_strict(distinct, converted, default=None, return_dtype=pl.String)
 
 
+def for_distinct(values: pl.Series, derive: Callable[[pl.Series], pl.DataFrame]) -> pl.DataFrame:
+    """The columns that `derive` makes of the values, worked out once for each distinct one."""
+    distinct = values.unique()
+    known = distinct.to_frame("value").with_row_index()
+    found = values.to_frame("value").join(
+        known, on="value", how="left", nulls_equal=True, maintain_order="left"
+    )
+    return derive(distinct)[found["index"]]
+
+
 def fold(values: pl.Series) -> pl.Series:
     """Lower-case ASCII in any script, with placeholders as null."""
     text = pl.col("text")
