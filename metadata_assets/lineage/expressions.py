@@ -26,7 +26,7 @@ from metadata_assets.lineage.influence import (
     compose,
 )
 from metadata_assets.lineage.methods import method_chain, method_use
-from metadata_assets.lineage.names import field_of, find_known, find_plainly, resolve
+from metadata_assets.lineage.names import field_of, find_known, resolve, resolve_plainly
 from metadata_assets.lineage.operands import OPERANDS
 from metadata_assets.lineage.relations import (
     CONSTANT,
@@ -61,8 +61,6 @@ def collect(root: exp.Expr | None, scope: Scope, use: int, into: Inputs) -> None
     while stack:
         node, use = stack.pop()
         kind: type = type(node)
-        if kind in _LEAVES:
-            continue
         if read := _VALUES.get(kind):
             for origin, bits in read(node, scope).inputs.items():
                 into[origin] = into.get(origin, 0) | (bits if use == IDENTITY else compose(use, bits))
@@ -70,7 +68,7 @@ def collect(root: exp.Expr | None, scope: Scope, use: int, into: Inputs) -> None
             for child, how in reversed(split(node, scope)):
                 if type(child) not in _LEAVES:
                     stack.append((child, compose(use, how)))
-        else:
+        elif kind not in _LEAVES:
             use = compose(use, fixed_use(kind) or use_of(node))
             for child in node.iter_expressions(True):
                 if type(child) not in _LEAVES:
@@ -96,40 +94,25 @@ def _evaluator(kind: type) -> Callable[[Any, Scope], Value] | None:
 
 
 def column_named(node: exp.Column, scope: Scope) -> Column:
-    this = node.args["this"]
+    return resolve_plainly(node, scope) or _resolve_fully(node, scope)
+
+
+def _resolve_fully(node: exp.Column, scope: Scope) -> Column:
+    context, this = scope.context, node.args["this"]
+    qualifier = [context.name(part) for key in ("catalog", "db", "table") if (part := node.args.get(key))]
     if isinstance(this, exp.Parameter):
-        return _numbered_column(this.name, _qualifier(node, scope), scope)
-    return column_called(scope.context.name(this), node, scope)
-
-
-def column_called(name: Name, node: exp.Column, scope: Scope) -> Column:
-    """`column_named`, for a caller that has already read the last part of the name."""
-    args, context = node.args, scope.context
-    table = args.get("table")
-    if not table:
-        column = find_plainly(None, name, scope)
-    else:
-        column = None if args.get("db") else find_plainly(context.name(table), name, scope)
-    if column is None:
-        return resolve([*_qualifier(node, scope), name] if table else [name], scope, node)
-    if column.passes:
-        context.usage.named.update(column.passes)
-    return column
-
-
-def _qualifier(node: exp.Column, scope: Scope) -> list[Name]:
-    return [scope.context.name(part) for key in ("catalog", "db", "table") if (part := node.args.get(key))]
+        return _numbered_column(this.name, qualifier, scope)
+    return resolve([*qualifier, context.name(this)], scope, node)
 
 
 def _column(node: exp.Column, scope: Scope) -> Value:
+    if column := resolve_plainly(node, scope):
+        return column.value
     if node.arg_key == "field" and _names_a_table(node, scope):
         return _subquery(
             exp.Subquery(this=exp.Table(this=node.this.copy(), db=node.args.get("table"))), scope
         )
-    this = node.this
-    if type(this) is exp.Identifier:
-        return column_called(scope.context.name(this), node, scope).value
-    return _star(node, scope) if type(this) is exp.Star else column_named(node, scope).value
+    return _star(node, scope) if type(node.this) is exp.Star else _resolve_fully(node, scope).value
 
 
 def _names_a_table(node: exp.Column, scope: Scope) -> bool:

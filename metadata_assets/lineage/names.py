@@ -48,25 +48,33 @@ def resolve(parts: Sequence[Name], scope: Scope, node: exp.Expr | None = None) -
     return _resolve_field_path(parts, scope)
 
 
-def find_plainly(table: Name | None, name: Name, scope: Scope) -> Column | None:
-    """The usual case of `resolve`, found quickly: just one source of this query lists the column."""
-    found = None
-    if table is not None:
-        for source in scope.sources:
-            if source.path and source.path[-1].folded == table.folded:
-                if found is not None or source.path[-1].key != table.key:
-                    return None
-                found = source.relation
-        return found.find(name) if found else None
-    if scope.overrides or (scope.alias_rule is not AFTER_COLUMNS and scope.alias_rule is not HIDDEN):
+def resolve_plainly(node: exp.Expr, scope: Scope) -> Column | None:
+    """The usual case of `resolve`: just one source of this query lists the column. Otherwise None."""
+    args, context = node.args, scope.context
+    this, table = args["this"], args.get("table")
+    if type(this) is not exp.Identifier:
         return None
-    listed = None
-    for source in scope.sources:
-        if column := source.relation.find(name):
-            if listed is not None:
-                return None
-            listed = column
-    return listed
+    name = context.name(this)
+    found = None
+    if table:
+        qualifier = context.name(table)
+        for source in scope.sources:
+            path = source.path
+            if path and path[-1].folded == qualifier.folded:
+                if found or path[-1].key != qualifier.key or args.get("db"):
+                    return None
+                found = source.relation.find(name)
+                if found is None:
+                    return None
+    elif not scope.overrides and (scope.alias_rule is AFTER_COLUMNS or scope.alias_rule is HIDDEN):
+        for source in scope.sources:
+            if column := source.relation.find(name):
+                if found:
+                    return None
+                found = column
+    if found and found.passes:
+        context.usage.named.update(found.passes)
+    return found
 
 
 def _resolve_in_source(parts: Sequence[Name], length: int, source: Source, scope: Scope) -> Column:

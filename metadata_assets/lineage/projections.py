@@ -8,10 +8,11 @@ from sqlglot import exp
 
 from metadata_assets.lineage import stars
 from metadata_assets.lineage.declared_types import holds_scalars, is_struct
-from metadata_assets.lineage.expressions import column_called, column_named, evaluate, inputs_of
+from metadata_assets.lineage.expressions import column_named, evaluate, inputs_of
 from metadata_assets.lineage.functions import use_of
 from metadata_assets.lineage.influence import IMPLIED_JOIN, TRANSFORMATION, add_inputs
 from metadata_assets.lineage.limits import NotTraced
+from metadata_assets.lineage.names import resolve_plainly
 from metadata_assets.lineage.positions import UNNAMED
 from metadata_assets.lineage.relations import (
     Column,
@@ -116,15 +117,12 @@ def _plain_column(node: exp.Column, this: exp.Expr, scope: Scope) -> Column:
     context = scope.context
     if context.rules.has_column_patterns and _NAME_PATTERN.search(node.name):
         raise NotTraced(f"columns chosen by the pattern `{node.name}` are not traced")
-    if type(this) is exp.Identifier:
+    column = resolve_plainly(node, scope) or column_named(node, scope)
+    name = column.name
+    # A name from a schema matches any case, and from here on it is the SQL's own.
+    if name.key is None and type(this) is exp.Identifier:
         written = context.name(this)
-        column = column_called(written, node, scope)
-        name = column.name
-        if name.key != written.key:
-            name = written if name.text == written.text else shared_name(name.text, written.key)
-    else:
-        column = column_named(node, scope)
-        name = column.name
+        name = written if name.text == written.text else shared_name(name.text, written.key)
     return Column(name, _made_by(column.value, node) if context.keeps_expressions else column.value)
 
 
@@ -144,17 +142,15 @@ def _columns(node: exp.Expr, scope: Scope, position: int) -> Sequence[Item]:
 
 
 def _aliased(node: exp.Alias, scope: Scope) -> Column:
-    name = scope.context.name(node.args["alias"])
+    args = node.args
+    name, this = scope.context.name(args["alias"]), args["this"]
     key = name.key or ""
     if scope.later_aliases:
         scope.later_aliases.pop(key, None)
     if key in scope.aliases and scope.context.rules.aliases_look_ahead:
         return scope.aliases[key]
-    this = node.this
-    if type(this) is exp.Column and not scope.context.keeps_expressions and type(this.this) is exp.Identifier:
-        value = column_named(this, scope).value
-    else:
-        value = _made_by(evaluate(this, scope), this)
+    plain = type(this) is exp.Column and not scope.context.keeps_expressions and resolve_plainly(this, scope)
+    value = plain.value if plain else _made_by(evaluate(this, scope), this)
     column = scope.aliases[key] = Column(name, value)
     return column
 

@@ -5,24 +5,16 @@ the key covers the declared parents, and the entry lists every table that was re
 """
 
 import json
-from collections.abc import Iterable, Sequence
-from functools import partial
+from collections.abc import Callable, Iterable, Sequence
 from hashlib import sha256
-from itertools import repeat
 from typing import Any, Protocol
 
-from metadata_assets.lineage.dbt.job import Job, Traced
+from metadata_assets.lineage.dbt.job import Details, Job, Traced
 from metadata_assets.lineage.dbt.warehouse import Shape
-from metadata_assets.lineage.results import (
-    Edge,
-    Gap,
-    Lineage,
-    OutputColumn,
-    Reference,
-    TableEdge,
-    Unresolved,
-    records,
-)
+from metadata_assets.lineage.results import Edge, Gap, Lineage, Reference, TableEdge, Unresolved, records
+
+_MALFORMED = (ValueError, TypeError, LookupError, AttributeError, RecursionError)
+_to_json = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 
 
 class Cache(Protocol):
@@ -42,55 +34,59 @@ def key_of(job: Job) -> str:
 
 
 def encode(job: Job, traced: Traced) -> bytes:
-    lineage, shape = traced
-    entry = {
+    """Two lines, so that the details are decoded only for a caller that asks for them."""
+    lineage, shape, details = traced.lineage, traced.shape, traced.details()
+    outline = {
         "read": [[path, found.digest] for path, found in job.found.items()],
-        "shape": [shape.columns, shape.has_more_columns],
+        "shape": None if shape is job.stored else [shape.columns, shape.has_more_columns],
         "names": lineage.tables[shape.name],
-        "columns": _by_field([(column.name, column.hashes, column.counts) for column in lineage.columns], 3),
-        "edges": _by_field(lineage.edges, 6, leaving_out=2),
-        "references": _by_field(lineage.references, 6, leaving_out=2),
+        "edges": _by_field(lineage.edges),
         "sources": [edge.source_table for edge in lineage.table_edges],
         "unresolved": [entry[1:] for entry in lineage.unresolved],
         "gaps": [gap.reason for gap in lineage.gaps],
     }
-    return json.dumps(entry, separators=(",", ":"), check_circular=False).encode()
+    return f"{_to_json(outline)}\n{_to_json([details.column_bits, _by_field(details.references)])}".encode()
 
 
-def decode(job: Job, content: bytes) -> Traced | None:
+def decode(job: Job, content: bytes, trace_afresh: Callable[[Job], Traced]) -> Traced | None:
     """None if the entry is malformed, or a table that the SQL reads has changed."""
+    target = job.node.unique_id
+    first_line, _, second_line = content.partition(b"\n")
+
+    def details() -> Details:
+        try:
+            column_bits, references = json.loads(second_line)
+            return Details(list(map(int, column_bits)), records(Reference, _by_record(references, target)))
+        except _MALFORMED:
+            return trace_afresh(job).details()
+
     try:
-        entry = json.loads(content)
-        if any(job.find(tuple(path)).digest != digest for path, digest in entry["read"]):
+        outline = json.loads(first_line)
+        if any(job.find(tuple(path)).digest != digest for path, digest in outline["read"]):
             return None
-        columns, has_more_columns = entry["shape"]
-        return Traced(_lineage(job, entry), Shape(job.node.unique_id, dict(columns), has_more_columns))
-    except (ValueError, TypeError, LookupError, AttributeError, RecursionError):
+        shape = Shape(target, dict(made[0]), made[1]) if (made := outline["shape"]) else job.stored
+        return Traced(_lineage(target, outline), shape, details)
+    except _MALFORMED:
         return None
 
 
-def _lineage(job: Job, entry: dict[str, Any]) -> Lineage:
-    target = job.node.unique_id
-    names, hashes, counts = entry["columns"]
-    renders = map(partial, repeat(job.expression), range(len(names)))
+def _lineage(target: str, outline: dict[str, Any]) -> Lineage:
     return Lineage(
-        tables={target: list(entry["names"])},
-        columns=list(map(OutputColumn, repeat(target), names, hashes, counts, renders)),
-        edges=records(Edge, _by_record(entry["edges"], target)),
-        table_edges=[TableEdge(source, target) for source in entry["sources"]],
-        references=records(Reference, _by_record(entry["references"], target)),
+        tables={target: list(outline["names"])},
+        edges=records(Edge, _by_record(outline["edges"], target)),
+        table_edges=[TableEdge(source, target) for source in outline["sources"]],
         unresolved=[
             Unresolved(target, name, column, tuple(tables), is_dead)
-            for name, column, tables, is_dead in entry["unresolved"]
+            for name, column, tables, is_dead in outline["unresolved"]
         ],
-        gaps=[Gap(target, reason) for reason in entry["gaps"]],
+        gaps=[Gap(target, reason) for reason in outline["gaps"]],
     )
 
 
-def _by_field(rows: Sequence[Sequence[object]], width: int, leaving_out: int | None = None) -> list[Any]:
-    """A list for each field, which reads back several times faster than a list for each record."""
-    fields = list(zip(*rows, strict=True)) or [()] * width
-    return [values for position, values in enumerate(fields) if position != leaving_out]
+def _by_field(rows: Sequence[Edge] | Sequence[Reference]) -> list[Any]:
+    """A list for each field but the target, which reads back much faster than a list for each record."""
+    tables, columns, _, *rest = zip(*rows, strict=True) if rows else [()] * 6
+    return [tables, columns, *rest]
 
 
 def _by_record(fields: list[list[Any]], target: str) -> Iterable[tuple[Any, ...]]:

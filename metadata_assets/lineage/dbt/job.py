@@ -1,19 +1,29 @@
 """Everything that tracing one model depends on, so that the result can be cached or worked out again."""
 
 import re
-from functools import cached_property
+from collections.abc import Callable, Sequence
+from functools import cached_property, partial
 from typing import NamedTuple
 
 from metadata_assets.lineage.dbt.project import DbtNode, DbtProject
 from metadata_assets.lineage.dbt.warehouse import Path, Shape, Warehouse
-from metadata_assets.lineage.results import Lineage
+from metadata_assets.lineage.influence import hashes_and_counts
+from metadata_assets.lineage.results import Lineage, OutputColumn, Reference
 
 _CTE_NAME = re.compile(r"__dbt__cte__\w+", re.I)
 
 
+class Details(NamedTuple):
+    column_bits: Sequence[int]
+    """All the ways in which inputs reach each output."""
+    references: list[Reference]
+
+
 class Traced(NamedTuple):
     lineage: Lineage
+    """Without columns and references."""
     shape: Shape
+    details: Callable[[], Details] = lambda: Details((), [])
 
 
 class Job:
@@ -33,7 +43,16 @@ class Job:
             self.found[path] = self._warehouse.find(path, self.node)
         return self.found[path]
 
-    def expression(self, position: int) -> str:
+    def columns(self, names: Sequence[str], details: Details) -> list[OutputColumn]:
+        """Empty if the model could not be traced."""
+        columns = []
+        for position, (name, bits) in enumerate(zip(names, details.column_bits, strict=False)):
+            hashes, counts = hashes_and_counts(bits)
+            render = partial(self._expression, position)
+            columns.append(OutputColumn(self.node.unique_id, name, hashes, counts, render))
+        return columns
+
+    def _expression(self, position: int) -> str:
         return self._expressions[position]
 
     @cached_property

@@ -1,12 +1,12 @@
 """Tracing the compiled SQL of one model."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from sqlglot import exp
 
 from metadata_assets.lineage.context import Context
-from metadata_assets.lineage.dbt.job import Job, Traced
+from metadata_assets.lineage.dbt.job import Details, Job, Traced
 from metadata_assets.lineage.dbt.snapshots import with_snapshot_columns
 from metadata_assets.lineage.dbt.warehouse import Shape
 from metadata_assets.lineage.dialects import Rules, rules_for
@@ -16,8 +16,7 @@ from metadata_assets.lineage.parsing import parse_statements
 from metadata_assets.lineage.positions import respelled
 from metadata_assets.lineage.queries import trace_query
 from metadata_assets.lineage.relations import Column, Name, Relation
-from metadata_assets.lineage.report import report
-from metadata_assets.lineage.results import Lineage
+from metadata_assets.lineage.report import outline, report
 from metadata_assets.lineage.schema import Table
 from metadata_assets.lineage.scope import Scope
 from metadata_assets.lineage.statements import QUERIES, guarded
@@ -34,37 +33,39 @@ class _Tables:
 
 
 def trace_model(job: Job) -> Traced:
-    return _traced(job, job.expression)
+    def trace() -> Traced:
+        output, context, shape = _output(job, keeps_expressions=False)
+        names = list(shape.columns) if shape is job.stored else None
+        lineage, column_bits, references = outline(shape.name, output, context, names)
+        return Traced(lineage, shape, lambda: Details(column_bits, references()))
+
+    return guarded(trace)
 
 
 def output_expressions(job: Job) -> list[str]:
-    return [column.expression for column in _traced(job, None).lineage.columns]
+    output, context, shape = _output(job, keeps_expressions=True)
+    return [column.expression for column in report(shape.name, output, context).columns]
 
 
-def _traced(job: Job, expression_at: Callable[[int], str] | None) -> Traced:
-    node, rules = job.node, rules_for(job.dialect)
-    tables = _Tables(job, job.stored)
+def _output(job: Job, *, keeps_expressions: bool) -> tuple[Relation, Context, Shape]:
+    rules = rules_for(job.dialect)
+    query = _only_query(job.sql, rules)
     inlined = {name: shape.table for name, shape in job.inlined.items()}
 
-    def trace_once(query: exp.Expr) -> tuple[Relation, Context]:
-        context = Context(job.sql, rules, tables, trace_query, inlined)
-        context.keeps_expressions = expression_at is None
+    def trace(own: Shape) -> tuple[Relation, Context, Shape]:
+        context = Context(job.sql, rules, _Tables(job, own), trace_query, inlined)
+        context.keeps_expressions = keeps_expressions
         output = trace_query(query, Scope(context))
-        if node.resource_type == "snapshot":
-            output = with_snapshot_columns(node, output, context)
-        output, tables.own = _as_stored(output, job.stored, context)
-        return output, context
+        if job.node.resource_type == "snapshot":
+            output = with_snapshot_columns(job.node, output, context)
+        output, shape = _as_stored(output, job.stored, context)
+        return output, context, shape
 
-    def trace() -> Lineage:
-        query = _only_query(job.sql, rules)
-        output, context = trace_once(query)
-        if tables.own is not job.stored and job.stored in job.found.values():
-            # An incremental model reads itself, and only now are its own columns known.
-            output, context = trace_once(query)
-        names = list(tables.own.columns) if tables.own is job.stored else None
-        return report(node.unique_id, output, context, names=names, expression_at=expression_at)
-
-    return Traced(guarded(trace), tables.own)
+    output, context, shape = trace(job.stored)
+    if shape is not job.stored and job.stored in job.found.values():
+        # An incremental model reads itself, and only now are its own columns known.
+        return trace(shape)
+    return output, context, shape
 
 
 def _only_query(sql: str, rules: Rules) -> exp.Expr:

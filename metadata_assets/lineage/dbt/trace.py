@@ -1,16 +1,44 @@
 """Tracing every model after its parents, so that each sees the columns their SQL gives."""
 
 import gc
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cached_property
 
 from metadata_assets.errors import InputError
 from metadata_assets.lineage.collector import paused_collector
 from metadata_assets.lineage.dbt.caching import Cache, decode, encode, key_of
-from metadata_assets.lineage.dbt.job import Job, Traced
+from metadata_assets.lineage.dbt.job import Details, Job, Traced
 from metadata_assets.lineage.dbt.project import DbtNode, DbtProject
 from metadata_assets.lineage.dbt.warehouse import Shape, Warehouse
 from metadata_assets.lineage.limits import NotTraced
-from metadata_assets.lineage.results import Gap, Lineage, TableEdge, records
+from metadata_assets.lineage.results import Gap, Lineage, OutputColumn, Reference, TableEdge
+
+
+class _ProjectLineage(Lineage):
+    """Columns and references outnumber the edges and many callers never read them, so they are built late."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        del self.columns, self.references
+        self.models: list[tuple[Job, Callable[[], Details]]] = []
+
+    @cached_property
+    def columns(self) -> list[OutputColumn]:  # type: ignore[override]
+        with paused_collector():
+            return [
+                column
+                for (job, _), details in zip(self.models, self._details, strict=True)
+                for column in job.columns(self.tables[job.node.unique_id], details)
+            ]
+
+    @cached_property
+    def references(self) -> list[Reference]:  # type: ignore[override]
+        return [reference for details in self._details for reference in details.references]
+
+    @cached_property
+    def _details(self) -> list[Details]:
+        with paused_collector():
+            return [details() for _, details in self.models]
 
 
 def trace_project(
@@ -26,15 +54,23 @@ def trace_project(
             f"The manifest of {project.name} has no compiled SQL, as after `dbt parse`. "
             "Run `dbt compile`, or `dbt docs generate` to get the catalog as well."
         )
-    lineage = Lineage()
+    lineage = _ProjectLineage()
     with paused_collector():
         warehouse = Warehouse(project, known_columns or {})
         for node in _parents_first(project.nodes):
-            traced, shape = _trace_node(node, project, warehouse, cache)
-            warehouse.define(shape)
+            if node.language == "sql" and node.compiled_sql is not None:
+                job = Job(node, project, warehouse)
+                traced, shape, details = _trace_afresh(job) if cache is None else _trace_with(cache, job)
+                warehouse.define(shape)
+                lineage.models.append((job, details))
+            else:
+                traced = _untraced(warehouse.shape(node.unique_id), _why_untraced(node)).lineage
             sources = dict.fromkeys([*node.depends_on, *[edge.source_table for edge in traced.table_edges]])
-            traced.table_edges = records(TableEdge, [(source, node.unique_id) for source in sources])
-            lineage.extend(traced)
+            lineage.table_edges += [TableEdge(source, node.unique_id) for source in sources]
+            lineage.tables.update(traced.tables)
+            lineage.edges += traced.edges
+            lineage.unresolved += traced.unresolved
+            lineage.gaps += traced.gaps
     return lineage
 
 
@@ -50,20 +86,17 @@ def _parents_first(nodes: Mapping[str, DbtNode]) -> Iterator[DbtNode]:
             stack += [(unique_id, True), *((parent, False) for parent in nodes[unique_id].depends_on)]
 
 
-def _trace_node(node: DbtNode, project: DbtProject, warehouse: Warehouse, cache: Cache | None) -> Traced:
-    stored = warehouse.shape(node.unique_id)
+def _why_untraced(node: DbtNode) -> str | None:
     if not node.is_built_from_code:
-        return _untraced(stored)
+        return None
     if node.language != "sql":
-        return _untraced(stored, f"a {str(node.language).capitalize()} model's columns cannot be traced")
-    if node.compiled_sql is None:
-        reason = "the model is not compiled in this manifest; run `dbt compile` without --select"
-        return _untraced(stored, reason)
-    job = Job(node, project, warehouse)
-    if cache is None:
-        return _trace_afresh(job)
+        return f"a {str(node.language).capitalize()} model's columns cannot be traced"
+    return "the model is not compiled in this manifest; run `dbt compile` without --select"
+
+
+def _trace_with(cache: Cache, job: Job) -> Traced:
     key = key_of(job)
-    if (entry := cache.get(key)) and (traced := decode(job, entry)):
+    if (entry := cache.get(key)) and (traced := decode(job, entry, _trace_afresh)):
         return traced
     job.found.clear()  # What a rejected entry asked for is not what this SQL reads.
     traced = _trace_afresh(job)
@@ -83,6 +116,6 @@ def _trace_afresh(job: Job) -> Traced:
         gc.collect(0)
 
 
-def _untraced(stored: Shape, *reasons: str) -> Traced:
-    gaps = [Gap(stored.name, reason) for reason in reasons]
+def _untraced(stored: Shape, reason: str | None) -> Traced:
+    gaps = [] if reason is None else [Gap(stored.name, reason)]
     return Traced(Lineage(tables={stored.name: list(stored.columns)}, gaps=gaps), stored)
