@@ -56,7 +56,9 @@ def read_header(path: Path) -> list[str]:
 
 def read_delimited(path: Path) -> pl.DataFrame:
     encoding = _encoding(path, whole_file=True)
-    return pl.concat(_batches(path, encoding, _layout(path, encoding)), rechunk=True)
+    layout = _layout(path, encoding)
+    rows = _read_if_regular(path, layout) if encoding.startswith("utf-8") else None
+    return pl.concat(_batches(path, encoding, layout), rechunk=True) if rows is None else rows
 
 
 @contextmanager
@@ -128,6 +130,31 @@ def _regularity(rows: list[list[str]]) -> tuple[int, int]:
     """How many rows share the commonest width above one, and that width."""
     widths = Counter(len(row) for row in rows if len(row) > 1)
     return max(((count, width) for width, count in widths.items()), default=(0, 0))
+
+
+def _read_if_regular(path: Path, layout: _Layout) -> pl.DataFrame | None:
+    """Several times faster than `_batches`, for a file with one row a line and no stray quote."""
+    with _open(path) as stream:
+        above = b"".join(islice(stream, layout.header_row + 1))
+        content = stream.read()
+    has_lone_return = any(
+        part.count(b"\r") != part.count(b"\r\n") for part in (above, content) if b"\r" in part
+    )
+    has_open_quote = any(line.count(b'"') % 2 for line in above.splitlines())
+    if has_lone_return or has_open_quote or not content or not layout.separator.isascii():
+        return None
+    try:
+        if b'"' in content:
+            separator = f"\\x{{{ord(layout.separator):x}}}"
+            cell = f'(?:"(?:[^"]|"")*"|[^"{separator}]*)'
+            lines = pl.Series([content]).cast(pl.String).str.split("\n").explode()
+            if not lines.str.contains(f"^{cell}(?:{separator}{cell})*\r?$").all():
+                return None
+        schema = dict.fromkeys(layout.names, pl.String)
+        rows = pl.read_csv(content, has_header=False, separator=layout.separator, schema=schema)
+    except pl.exceptions.PolarsError:
+        return None
+    return without_blanks(rows)
 
 
 def _batches(path: Path, encoding: str, layout: _Layout) -> Iterator[pl.DataFrame]:

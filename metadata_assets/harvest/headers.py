@@ -22,15 +22,15 @@ def find_header(rows: Sequence[Sequence[str]]) -> Header | None:
         return None
     width = median_high(positions[-1] for positions in filled.values())
     least = min(2, max(map(len, filled.values())))
-    # A title is a lone cell, or a few cells that stop short of the rows below.
-    row = next(
-        (
-            index
-            for index, positions in filled.items()
-            if len(positions) >= least and (positions[-1] >= width or len(positions) > max(2, width / 2))
-        ),
-        next(iter(filled)),
-    )
+
+    def names_columns(positions: list[int]) -> bool:
+        """A title is a lone cell at the left; headings over groups of columns are scattered ones."""
+        if len(positions) > max(2, width / 2):
+            return True
+        spans_the_rows = positions[-1] >= width and len(positions) >= width - 1
+        return spans_the_rows and (len(positions) >= least or positions[0] > 1)
+
+    row = next((index for index, positions in filled.items() if names_columns(positions)), next(iter(filled)))
     return Header(row, unique_names(rows[row][: filled[row][-1]]))
 
 
@@ -47,6 +47,9 @@ def unique_names(cells: Sequence[str]) -> list[str]:
 
 
 def without_blanks(rows: pl.DataFrame) -> pl.DataFrame:
-    """Empty cells become null, and rows with nothing in them go."""
-    has_text = pl.any_horizontal(pl.all().str.contains(r"\S"))
-    return rows.filter(has_text).select(pl.all().replace("", None))
+    """Cells lose the spaces that pad them on the left, empty ones become null, and empty rows go."""
+    unpadded = (c.str.strip_chars_start(" ") if c.str.starts_with(" ").any() else c for c in rows)
+    rows = pl.DataFrame([c.replace("", None) if (c == "").any() else c for c in unpadded])
+    if rows.to_series().str.contains(r"\S").fill_null(False).all():
+        return rows
+    return rows.filter(pl.any_horizontal(pl.all().str.contains(r"\S")))

@@ -6,11 +6,13 @@ from collections.abc import Mapping
 import polars as pl
 import sqlalchemy as sa
 
+from metadata_assets import __version__
 from metadata_assets.config.model import LINK_PREFIX, fields_among
 from metadata_assets.mastering import register, survivorship
 from metadata_assets.mastering.decisions import Decision, all_decisions, standing
-from metadata_assets.mastering.entities import Plan, certified_entities, saved_records
-from metadata_assets.mastering.stages import Candidates, Matched
+from metadata_assets.mastering.entities import Plan, certified_entities, saved_ids, saved_records
+from metadata_assets.mastering.intake import one_per_key
+from metadata_assets.mastering.stages import Candidates, Matched, Survivors
 from metadata_assets.store.database import Store
 
 NO_NAME = "no record of its cluster has a name"
@@ -23,19 +25,20 @@ def propose(store: Store, plan: Plan, matched: Matched, *, is_shrink_confirmed: 
     records = matched.records
     fields = fields_among(records.columns)
     links = [name for name in plan.links if LINK_PREFIX + name in records.columns]
-    members = records.filter(pl.col("cluster_key").is_not_null()).filter(
-        pl.col("record_key").is_first_distinct()
-    )
-    golden = survivorship.surviving_values(
-        members.with_columns(priority=_priority(plan, records)),
-        [*fields, *(LINK_PREFIX + name for name in links)],
-        plan.rules.survivorship,
-    ).filter(survivorship.display_name(fields).is_not_null())
+    members = one_per_key(records.filter(pl.col("cluster_key").is_not_null()))
+    columns = [*fields, *(LINK_PREFIX + name for name in links)]
+    values = _values(store, plan, members.with_columns(priority=_priority(plan, records)), columns)
+    has_name = values.select(survivorship.display_name(fields).is_not_null()).to_series()
+    golden = values.filter(has_name)
 
     with store.read() as connection:
         certified = certified_entities(connection).get(plan.name)
-        named = members.select("record_key", "cluster_key").join(golden, on="cluster_key", how="semi")
-        changes = register.propose_ids(connection, plan.name, named)
+        named = members.select("record_key", "cluster_key").join(
+            values.filter(~has_name), on="cluster_key", how="anti"
+        )
+        changes = register.propose_ids(
+            connection, plan.name, named, saved_ids(store, certified) if certified else None
+        )
         ids = changes.ids.drop("is_new")
         golden = _overridden(connection, plan.name, golden.join(ids, on="cluster_key"), changes.redirects)
     records = records.join(ids, on="cluster_key", how="left", maintain_order="left")
@@ -76,6 +79,32 @@ def propose(store: Store, plan: Plan, matched: Matched, *, is_shrink_confirmed: 
         model=matched.model,
         decisions_version=matched.decisions_version,
     )
+
+
+def _values(store: Store, plan: Plan, members: pl.DataFrame, columns: list[str]) -> pl.DataFrame:
+    """Survivorship runs only for clusters whose records differ from those of the last run."""
+    # Polars' hashes hold within one of its releases.
+    settings = [columns, plan.rules.survivorship, pl.__version__, __version__]
+    inputs = members.select(pl.exclude("table", "source", "source_id", "rejected_because"))
+    digests = (
+        members.select("cluster_key", digest=inputs.hash_rows())
+        .group_by("cluster_key")
+        .agg(pl.col("digest").sum())
+    )
+    last = Survivors.load(store, plan.name) if Survivors.folder(store, plan.name).exists() else None
+    known = []
+    if last and last.settings == settings:
+        known = [last.values.join(digests, on="digest", how="semi")]
+        digests = digests.join(last.values, on="digest", how="anti")
+        members = members.join(digests, on="cluster_key", how="semi")
+    fresh = survivorship.surviving_values(members, columns, plan.rules.survivorship).join(
+        digests, on="cluster_key"
+    )
+    values = pl.concat([*known, fresh], rechunk=True)
+    # A few changed clusters are cheaper to work out again next time than the whole is to write.
+    if fresh.height * 20 > values.height:
+        Survivors(settings, values).save(store, plan.name)
+    return values
 
 
 def _priority(plan: Plan, records: pl.DataFrame) -> pl.Expr:
@@ -123,7 +152,7 @@ def _doubts(plan: Plan, matched: Matched, records: pl.DataFrame, golden: pl.Data
     pairs = [matched.reviews.with_columns(pl.col("score").round(3))]
     if "email" in golden.columns:
         sharing = golden.select(email=survivorship.sound_email(), left_key=_representative()).drop_nulls()
-        sharing = sharing.filter(pl.len().over("email").is_between(2, _MOST_SHARING_AN_EMAIL))
+        sharing = sharing.filter(pl.len().over(pl.col("email").hash()).is_between(2, _MOST_SHARING_AN_EMAIL))
         both = sharing.join(sharing.rename({"left_key": "right_key"}), on="email").drop("email")
         pairs.append(
             both.filter(pl.col("left_key") < pl.col("right_key")).with_columns(reason=pl.lit(SAME_EMAIL))

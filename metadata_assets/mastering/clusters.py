@@ -72,7 +72,7 @@ def matchable(records: pl.DataFrame) -> pl.DataFrame:
         ~pl.col("rejected_because").is_in([intake.NO_ID, intake.REPEATED_ID]).fill_null(False)
     )
     usable = usable.select("record_key", "source", *fields_among(records.columns))
-    return usable.filter(pl.col("record_key").is_first_distinct())
+    return intake.one_per_key(usable)
 
 
 def match_settings(plan: Plan, records: pl.DataFrame) -> MatchSettings:

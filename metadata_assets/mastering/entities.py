@@ -10,6 +10,7 @@ import sqlalchemy as sa
 
 from metadata_assets.config.model import Rules
 from metadata_assets.errors import InputError, did_you_mean
+from metadata_assets.mastering.intake import one_per_key
 from metadata_assets.store.database import Store
 from metadata_assets.store.files import replacing
 from metadata_assets.store.schema import entities
@@ -72,15 +73,25 @@ def _records_path(store: Store, entity: str) -> Path:
     return store.home / "records" / f"{entity}.parquet"
 
 
-def save_records(store: Store, entity: str, records: pl.DataFrame) -> None:
+def save_records(store: Store, entity: str, records: pl.DataFrame, version: str) -> None:
     with replacing(_records_path(store, entity)) as scratch, scratch.open("wb") as stream:
-        records.write_parquet(stream, compression="lz4", statistics=False)
+        records.write_parquet(stream, compression="lz4", statistics=False, metadata={"version": version})
 
 
 def saved_records(store: Store, entity: str) -> pl.LazyFrame | None:
     """Every record as last certified, with its `record_key`, `cluster_key` and `mdm_id`."""
     path = _records_path(store, entity)
     return pl.scan_parquet(path, glob=False, hive_partitioning=False) if path.exists() else None
+
+
+def saved_ids(store: Store, certified: Certified) -> pl.DataFrame | None:
+    """Each record's id, unless a run was killed between writing the store and the records."""
+    if (records := saved_records(store, certified.plan.name)) is None:
+        return None
+    with _records_path(store, certified.plan.name).open("rb") as stream:
+        if pl.read_parquet_metadata(stream).get("version") != certified.version:
+            return None
+    return one_per_key(records.select("record_key", "mdm_id").drop_nulls().collect())
 
 
 def chosen_entities(store: Store, name: str | None) -> dict[str, Certified]:

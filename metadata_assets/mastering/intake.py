@@ -11,7 +11,7 @@ from metadata_assets.store import duck
 
 NO_ID = "it has no id"
 REPEATED_ID = "another record has the same id"
-_SPACING = r"^\s|\s$|\s\s|[^\S ]|[\x00-\x08\x{200b}\x{feff}]"
+_UNTIDY = r"^\s|\s$|\s\s|[^\S ]|[\x00-\x08\x{200b}\x{feff}\p{M}]"
 
 
 @dataclass(frozen=True)
@@ -48,11 +48,11 @@ def take_in(table: InputTable) -> pl.DataFrame:
 
 
 def tidy(column: pl.Series) -> pl.Series:
-    """One space between words and none around them. Looking first is far cheaper than replacing."""
-    if column.str.contains(_SPACING).any():
-        visible = column.str.replace_all(r"[\x00-\x08\x{200b}\x{feff}]", "")
+    """Composed accents, and single spaces between words only. Looking first is far cheaper than replacing."""
+    if column.str.contains(_UNTIDY).any():
+        visible = column.str.normalize("NFC").str.replace_all(r"[\x00-\x08\x{200b}\x{feff}]", "")
         column = visible.str.replace_all(r"\s+", " ").str.strip_chars()
-    return column.replace("", None)
+    return column.replace("", None) if (column == "").any() else column
 
 
 def whole_numbers(column: pl.Series) -> pl.Series:
@@ -97,7 +97,7 @@ def keyed(frames: Sequence[pl.DataFrame], repeated_ids: str) -> pl.DataFrame:
         record_key=pl.concat_str("source", "source_id", separator=":")
     )
     is_unclear = pl.lit(False)
-    if records["record_key"].drop_nulls().is_duplicated().any():
+    if (keys := records["record_key"].drop_nulls()).hash().n_unique() < keys.len():
         content = pl.struct(pl.exclude("table")).hash()
         kept = {"keep_first": content.first(), "keep_last": content.last()}.get(repeated_ids)
         is_unclear = (content.n_unique() > 1 if kept is None else content != kept).over("record_key")
@@ -105,6 +105,12 @@ def keyed(frames: Sequence[pl.DataFrame], repeated_ids: str) -> pl.DataFrame:
         pl.when(pl.col("source_id").is_null()).then(pl.lit(NO_ID)).when(is_unclear).then(pl.lit(REPEATED_ID))
     )
     return records.with_columns(rejected_because=reason)
+
+
+def one_per_key(records: pl.DataFrame) -> pl.DataFrame:
+    """Exact copies of a record are matched once."""
+    keys = records["record_key"]
+    return records if keys.hash().n_unique() == keys.len() else records.filter(keys.is_first_distinct())
 
 
 def exact_pairs(records: pl.DataFrame, listed: Sequence[tuple[MappingTable, pl.DataFrame]]) -> pl.DataFrame:

@@ -78,7 +78,7 @@ def publish(store: Store, plan: Plan, candidates: Candidates) -> tuple[Publicati
             sync_queue(connection, plan, candidates.doubts, now)
             decisions, retired = all_decisions(connection, plan.name), retired_ids(connection, plan.name)
             waiting = open_items(connection, plan.name)
-        save_records(store, plan.name, candidates.records)
+        save_records(store, plan.name, candidates.records, candidates.version)
 
         redirects = [(mdm_id, "RETIRED", survivor(mdm_id, retired)) for mdm_id in sorted(retired)]
         tables = {

@@ -1,7 +1,7 @@
 """The store's record of which source record has had which `mdm_id`."""
 
 import hashlib
-import uuid
+import os
 from collections import defaultdict
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
@@ -17,6 +17,7 @@ from metadata_assets.store.bulk import insert_frame, read_frame
 from metadata_assets.store.schema import identities, memberships
 
 _IDS = {"cluster_key": pl.String, "mdm_id": pl.String}
+_MEMBERSHIPS = {"record_key": pl.String, "mdm_id": pl.String}
 _IDS_PER_QUERY = 5000
 
 
@@ -43,27 +44,33 @@ def survivor(mdm_id: str, retired: Mapping[str, str | None]) -> str:
     return mdm_id
 
 
-def propose_ids(connection: sa.Connection, entity: str, clusters: pl.DataFrame) -> IdChanges:
-    """`clusters` has `record_key` and `cluster_key`. Only merges and splits go through `assign_ids`."""
-    query = sa.select(memberships.c.record_key, memberships.c.mdm_id, memberships.c.valid_to.is_(None))
-    history = read_frame(
-        connection,
-        query.filter_by(entity=entity).order_by(memberships.c.record_key, memberships.c.valid_from),
-        {"record_key": pl.String, "mdm_id": pl.String, "is_current": pl.Boolean},
-    )
+def propose_ids(
+    connection: sa.Connection, entity: str, clusters: pl.DataFrame, current: pl.DataFrame | None
+) -> IdChanges:
+    """`clusters` has `record_key` and `cluster_key`. Only merges and splits go through `assign_ids`.
+
+    `current` is each record's `mdm_id` as the store has it, if the caller has that more cheaply to hand.
+    """
+    query = sa.select(memberships.c.record_key, memberships.c.mdm_id).filter_by(entity=entity)
+    if current is None:
+        current = read_frame(connection, query.filter_by(valid_to=None), _MEMBERSHIPS)
+    ended = query.where(memberships.c.valid_to.is_not(None)).order_by(memberships.c.valid_from)
+    earlier = read_frame(connection, ended, _MEMBERSHIPS)
     retired = retired_ids(connection, entity)
-    live = {mdm_id: survivor(mdm_id, retired) for mdm_id in retired}
-    last = history.filter(pl.col("record_key").ne_missing(pl.col("record_key").shift(-1)))
-    members = clusters.join(last, on="record_key", how="left")
-    claims = members.select("cluster_key", pl.col("mdm_id").replace(live)).drop_nulls().unique()
+
+    members = clusters.join(current, on="record_key", how="left")
+    last_id = pl.col("mdm_id")
+    if earlier.height:
+        last_ids = {record: survivor(mdm_id, retired) for record, mdm_id in earlier.iter_rows()}
+        last_id = last_id.fill_null(pl.col("record_key").replace_strict(last_ids, default=None))
+    claims = members.select("cluster_key", last_id).drop_nulls().unique()
     is_contested = claims["cluster_key"].is_duplicated() | claims["mdm_id"].is_duplicated()
 
     contested = members.join(claims.filter(is_contested), on="cluster_key", how="semi")
     past = defaultdict(list)
-    for record, mdm_id, _ in history.join(
-        contested, on="record_key", how="semi", maintain_order="left"
-    ).iter_rows():
-        past[record].append(mdm_id)
+    for frame in (earlier.join(contested, on="record_key", how="semi", maintain_order="left"), contested):
+        for record, mdm_id in frame.select("record_key", "mdm_id").drop_nulls().iter_rows():
+            past[record].append(mdm_id)
     assignment = assign_ids(
         dict(contested.select("record_key", "cluster_key").iter_rows()),
         past,
@@ -72,20 +79,34 @@ def propose_ids(connection: sa.Connection, entity: str, clusters: pl.DataFrame) 
     )
     awarded = pl.DataFrame([item for item in assignment.ids.items() if item[1]], _IDS, orient="row")
     kept = pl.concat([claims.filter(~is_contested), awarded])
-    new = clusters.select("cluster_key").unique().join(kept, on="cluster_key", how="anti")
-    new = new.with_columns(mdm_id=pl.Series([str(uuid.uuid4()) for _ in range(new.height)], dtype=pl.String))
-    ids = pl.concat([kept.with_columns(is_new=False), new.with_columns(is_new=True)])
 
-    now = members.join(ids, on="cluster_key", suffix="_now")
-    stays = (pl.col("is_current") & (pl.col("mdm_id") == pl.col("mdm_id_now"))).fill_null(False)
+    # Any other record has the id of its cluster already.
+    unsettled = pl.concat([members.filter(pl.col("mdm_id").is_null()), contested.drop_nulls("mdm_id")])
+    new = unsettled.select("cluster_key").unique().join(kept, on="cluster_key", how="anti")
+    ids = pl.concat(
+        [kept.with_columns(is_new=False), new.with_columns(mdm_id=_new_ids(new.height), is_new=True)]
+    )
+    now = unsettled.join(ids, on="cluster_key", suffix="_now")
+    moved = now.filter(pl.col("mdm_id").ne_missing(pl.col("mdm_id_now")))
+    has_leavers = members["mdm_id"].count() < current.height
+    left = current.join(clusters, on="record_key", how="anti") if has_leavers else current.clear()
     return IdChanges(
         ids=ids,
-        begun=now.filter(~stays).select("record_key", mdm_id="mdm_id_now").sort("record_key"),
-        ended=last.filter("is_current")
-        .select("record_key")
-        .join(now.filter(stays), on="record_key", how="anti"),
+        begun=moved.select("record_key", mdm_id="mdm_id_now").sort("record_key"),
+        ended=pl.concat([left.select("record_key"), moved.drop_nulls("mdm_id").select("record_key")]),
         redirects=assignment.redirects,
     )
+
+
+def _new_ids(count: int) -> pl.Series:
+    """Version 4 UUIDs, made all at once: one at a time, they are the slowest part of a first run."""
+    digits = os.urandom(16 * count).hex("-", 16).split("-") if count else []
+    random = pl.Series(digits, dtype=pl.String)
+    variant = random.str.slice(16, 1).replace_strict(list("0123456789abcdef"), list("89ab" * 4))
+    parts = (
+        random.str.slice(start, length) for start, length in ((0, 8), (8, 4), (13, 3), (17, 3), (20, 12))
+    )
+    return pl.select(pl.format("{}-{}-4{}-{}{}-{}", *islice(parts, 3), variant, *parts)).to_series()
 
 
 def _identities(

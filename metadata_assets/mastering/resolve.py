@@ -71,7 +71,7 @@ def resolve(store: Store, request: Request, tell: Callable[[str], None] = lambda
         matched = match_entity(store, plan, [table for _, table in tables], listed, retrain=request.retrain)
         candidates = propose(store, plan, matched, is_shrink_confirmed=request.is_shrink_confirmed)
         _, published = publish(store, plan, candidates)
-        crosswalk = published["crosswalk"].sort("source", "source_id")
+        crosswalk = published["crosswalk"]
         safe = {
             "golden.csv": published["golden"].sort("source_keys"),
             "review.csv": with_names(store, published["review"]),

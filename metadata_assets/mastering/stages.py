@@ -81,6 +81,16 @@ class MatchMemory(_Stage):
 
 
 @dataclass(frozen=True)
+class Survivors(_Stage):
+    """Surviving values of earlier runs, by a digest of each cluster's records."""
+
+    step: ClassVar[str] = "survivors"
+
+    settings: list[Any]
+    values: pl.DataFrame
+
+
+@dataclass(frozen=True)
 class Matched(_Stage):
     step: ClassVar[str] = "match"
 

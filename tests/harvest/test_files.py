@@ -3,6 +3,8 @@ import gzip
 import polars as pl
 import pytest
 from deltalake import write_deltalake
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from metadata_assets.errors import InputError
 from metadata_assets.harvest.delimited import read_delimited, read_header
@@ -45,6 +47,20 @@ def test_a_legacy_encoding_of_another_script(tmp_path):
     names = ["Иван Петров", "Мария Соколова", "Алексей Кузнецов", "Ольга Смирнова"]
     (tmp_path / "a.csv").write_bytes("\n".join(["name", *names]).encode("cp1251"))
     assert list(read_delimited(tmp_path / "a.csv")["name"]) == names
+
+
+@pytest.mark.parametrize(
+    ("content", "names"),
+    [
+        (",name\n0,Ada\n1,Bo\n", ["column_1", "name"]),
+        ("Who,,,Where\nid,first,last,town\n1,Ada,Quill,Tall Tale\n", ["id", "first", "last", "town"]),
+        ("id,name,fax,notes\n1\n2\n3,Ada\n", ["id", "name", "fax", "notes"]),
+        ("name\nAda\nBo\n", ["name"]),
+    ],
+)
+def test_the_header_is_found_among_sparse_rows(tmp_path, content, names):
+    (tmp_path / "a.csv").write_text(content)
+    assert read_header(tmp_path / "a.csv") == names
 
 
 def test_repeated_and_missing_column_names_are_told_apart(tmp_path):
@@ -110,3 +126,20 @@ def test_a_folder_that_cannot_be_read_whole_is_an_error(folder, files, expected)
     folder.write("assay.yaml", "sources: {files: {path: data}}")
     with pytest.raises(InputError, match=expected):
         folder.harvest()
+
+
+@given(
+    st.lists(
+        st.sampled_from(["a", "é", " ", ",", ",", '"', '""', "\n", "\n", "\r\n", "\r", "#"]), max_size=14
+    )
+)
+@settings(deadline=None, derandomize=True, max_examples=300)
+def test_the_fast_reader_of_utf8_agrees_with_the_general_one(tmp_path_factory, pieces):
+    path, outcomes = tmp_path_factory.getbasetemp() / "either.csv", []
+    for encoding in ("utf-8", "utf-16"):
+        path.write_bytes(("x,y,z\n1,2,3\n" + "".join(pieces)).encode(encoding))
+        try:
+            outcomes.append(read_delimited(path).rows())
+        except InputError as error:
+            outcomes.append(str(error))
+    assert outcomes[0] == outcomes[1]

@@ -1,4 +1,5 @@
 import json
+import uuid
 from dataclasses import replace
 
 import polars as pl
@@ -77,6 +78,17 @@ def test_the_delta_log_and_the_store_hold_no_personal_value(folder):
     files = [*home.glob("published/*/person/_delta_log/*.json"), home / "store.sqlite"]
     assert len(files) == 7
     assert [path for path in files if b"uillfoot" in path.read_bytes()] == []
+
+
+def test_new_ids_are_uuids(folder):
+    for mdm_id in ids(certify(folder.store, hr=HR, crm=CRM)).values():
+        assert (str(uuid.UUID(mdm_id)), uuid.UUID(mdm_id).version) == (mdm_id, 4)
+
+
+def test_a_run_killed_after_its_ids_were_stored_keeps_them(folder, monkeypatch):
+    certify(folder.store, hr=HR)
+    monkeypatch.setattr("metadata_assets.mastering.publication.save_records", lambda *_: None)
+    assert ids(certify(folder.store, hr=HR, crm=CRM)) == ids(certify(folder.store, hr=HR, crm=CRM))
 
 
 def test_a_run_killed_while_publishing_is_mended_by_the_next(folder, monkeypatch):

@@ -41,7 +41,7 @@ class Hub:
 
     @property
     def clusters(self):
-        ids = self.ids
+        ids = dict(sorted(self.ids.items()))
         return sorted(
             " ".join(key for key in ids if ids[key] == mdm_id) for mdm_id in set(ids.values()) - {""}
         )
