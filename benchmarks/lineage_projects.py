@@ -41,6 +41,7 @@ class Generator:
         self.catalog: Json = {"metadata": _metadata("catalog", 1), "nodes": {}, "sources": {}}
 
     def project(self, models: int) -> tuple[Json, Json]:
+        """Five layers of equal size, so `models` is a multiple of 5, and at least 15."""
         layer = [self._staging(self._source(number), number) for number in range(models // 5)]
         for depth in range(1, 5):
             shapes = self.random.choices(

@@ -26,8 +26,9 @@ class LineageCache:
 
     def __init__(self, folder: Path | None = None, *, max_bytes: int = MAX_BYTES) -> None:
         # Not `config.workspace.home_path`, whose imports would take longer than a cached run.
-        home = Path(os.environ.get("ASSAY_HOME") or ".assay")
-        self.folder = folder or home.expanduser().absolute() / "cache" / "lineage"
+        home = Path(os.environ.get("ASSAY_HOME") or ".assay").expanduser().absolute()
+        self._home = None if folder else home
+        self.folder = folder or home / "cache" / "lineage"
         self._max_bytes = max_bytes
         self._room: int | None = None
         self._is_writable = True
@@ -69,7 +70,11 @@ class LineageCache:
 
     def _make_room(self) -> int:
         """Trims the folder to four fifths of its limit. Returns what may be written before the next look."""
+        is_new_home = self._home and not any(self._home.glob("*"))
         self.folder.mkdir(parents=True, exist_ok=True)
+        if self._home and is_new_home:
+            # The store does this only for a home that it finds empty.
+            (self._home / ".gitignore").write_text("*\n")
         files = []
         with os.scandir(self.folder) as entries:
             for entry in entries:

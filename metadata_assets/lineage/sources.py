@@ -55,7 +55,7 @@ def table_parts(table: exp.Expr, context: Context) -> list[Name]:
 
 def add_from_item(node: exp.Expr, scope: Scope, left: Scope) -> None:
     """Adds one item, with the joins nested in it, to an empty `scope`. `left` is what a lateral item sees."""
-    while isinstance(node, exp.Final):
+    while isinstance(node, (exp.Final, exp.Stream)):
         node = node.this
     if isinstance(node, exp.Subquery) and _is_parenthesised_join(node):
         add_from_item(node.this, scope, left)

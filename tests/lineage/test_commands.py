@@ -111,3 +111,4 @@ def test_dbt_keeps_its_cache_in_the_home_folder_unless_told_not_to(tmp_path, mon
     assert not (tmp_path / "home").exists()
     assert [run("dbt", ".", "--format", "json") for _ in range(2)] == [fresh, fresh]
     assert len(list((tmp_path / "home" / "cache" / "lineage").iterdir())) == 1
+    assert (tmp_path / "home" / ".gitignore").read_text() == "*\n"

@@ -456,3 +456,9 @@ select t.id, (select u.x, u.y from u where u.id = t.id for json path) as js from
 -- id <- t.id
 -- js <- transformation u.x u.y
 -- (rows) <- filter u.id t.id
+
+-- case: a streaming table reads STREAM of a table [databricks]
+create or refresh streaming table clean (constraint ok expect (user_id is not null) on violation drop row) as select e.user_id, o.total from stream(events) e join stream orders o on o.customer_id = e.user_id
+-- user_id <- events.user_id
+-- total <- orders.total
+-- (rows) <- join orders.customer_id events.user_id
