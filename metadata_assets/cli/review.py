@@ -8,10 +8,9 @@ import typer
 
 from metadata_assets.cli.context import EntityOption, acting_user, open_store
 from metadata_assets.cli.output import Format, FormatOption, counted, print_json, say
-from metadata_assets.errors import InputError, did_you_mean
 
 if TYPE_CHECKING:
-    from metadata_assets.mastering.decisions import Decision, Kind, Steward
+    from metadata_assets.mastering.decisions import Decision, Steward
 
 app = typer.Typer(
     help="Decide doubtful matches. The next resolve or run applies each decision.",
@@ -77,7 +76,9 @@ def link(
     output: FormatOption = Format.TEXT,
 ) -> None:
     """Keep two records together, whatever their score."""
-    _report(_decide_pair("link", a, b, entity, reason), output)
+    from metadata_assets.mastering.stewardship import decide_pair
+
+    _report(decide_pair(open_store(), "link", a, b, entity, _steward(reason)), output)
 
 
 @app.command()
@@ -89,7 +90,9 @@ def separate(
     output: FormatOption = Format.TEXT,
 ) -> None:
     """Keep two records apart, even through a third or an exact rule."""
-    _report(_decide_pair("separate", a, b, entity, reason), output)
+    from metadata_assets.mastering.stewardship import decide_pair
+
+    _report(decide_pair(open_store(), "separate", a, b, entity, _steward(reason)), output)
 
 
 @app.command(context_settings={"ignore_unknown_options": True})
@@ -102,28 +105,9 @@ def override(
     output: FormatOption = Format.TEXT,
 ) -> None:
     """Set a golden record's field, whatever its sources say."""
-    from metadata_assets.config.model import fields_among
-    from metadata_assets.mastering.decisions import decide
-    from metadata_assets.mastering.lookup import look_up
-    from metadata_assets.mastering.survivorship import name_fields
+    from metadata_assets.mastering.stewardship import override_field
 
-    store = open_store()
-    subject = look_up(store, record, entity)
-    fields = fields_among(subject.records.columns)
-    if subject.mdm_id is None:
-        raise InputError(
-            f"{record} was rejected and has no golden record. Link it to one, or mend its source."
-        )
-    if field not in fields:
-        raise InputError(
-            f'{subject.certified.plan.name} has no field "{field}". {did_you_mean(field, fields)}'
-        )
-    if not value.strip() and field in name_fields(fields):
-        raise InputError(f"A golden record needs its {field}. Give a value.")
-    details = {"mdm_id": subject.mdm_id, "field": field, "value": value.strip() or None}
-    with store.write() as connection:
-        decision = decide(connection, subject.certified.plan.name, "override", details, _steward(reason))
-    _report(decision, output)
+    _report(override_field(open_store(), record, field, value, entity, _steward(reason)), output)
 
 
 @app.command()
@@ -179,21 +163,6 @@ def _steward(reason: str | None) -> "Steward":
     from metadata_assets.mastering.decisions import Steward
 
     return Steward(acting_user(), datetime.now(UTC), reason)
-
-
-def _decide_pair(kind: "Kind", left: str, right: str, entity: str | None, reason: str | None) -> "Decision":
-    from metadata_assets.mastering.decisions import decide
-    from metadata_assets.mastering.entities import find_records
-    from metadata_assets.mastering.queue import close_items_about
-
-    store = open_store()
-    certified, _ = find_records(store, [left, right], entity)
-    with store.write() as connection:
-        decision = decide(
-            connection, certified.plan.name, kind, {"left": [left], "right": [right]}, _steward(reason)
-        )
-        close_items_about(connection, decision)
-    return decision
 
 
 def _report(decision: "Decision", output: Format) -> None:

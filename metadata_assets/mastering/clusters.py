@@ -112,8 +112,13 @@ def _compared_with_last(
     if not plan.is_from_files:
         return sizes, []
     left_out = last.filter(~is_covered).drop(_OUTCOME).collect()
-    filled = [column.name for column in left_out if column.null_count() < left_out.height]
-    return sizes, [left_out.select(filled)] if left_out.height else []
+    if left_out.is_empty():
+        return sizes, []
+    # A column that only this call's sources filled is theirs to bring again, or to drop.
+    theirs = last.filter(is_covered).select(pl.all().count()).collect().row(0, named=True)
+    return sizes, [
+        left_out.select(column.name for column in left_out if column.count() or not theirs[column.name])
+    ]
 
 
 def _unknown_sources(plan: Plan, records: pl.DataFrame, pointers: pl.DataFrame) -> list[str]:

@@ -8,7 +8,7 @@ import polars as pl
 from metadata_assets.errors import InputError
 from metadata_assets.harvest.sheets import read_sheets
 from metadata_assets.mastering.inference import plain_heading
-from metadata_assets.mastering.intake import tidy
+from metadata_assets.mastering.intake import trimmed
 from metadata_assets.mastering.matching.scoring import pairwise_scores
 
 _YES, _NO = ("1", "true", "yes", "y", "match"), ("0", "false", "no", "n", "distinct", "non-match")
@@ -27,7 +27,7 @@ class Evaluation:
 
 def read_table(path: Path) -> pl.DataFrame:
     rows = next(iter(read_sheets(path).values()))
-    return pl.DataFrame([tidy(column) for column in rows])
+    return pl.DataFrame([trimmed(column) for column in rows])
 
 
 def evaluate(crosswalk: pl.DataFrame, path: Path) -> Evaluation:

@@ -24,7 +24,9 @@ class InputTable:
 
 
 def take_in(table: InputTable) -> pl.DataFrame:
-    rows = pl.DataFrame([tidy(column) for column in table.rows])
+    rows = pl.DataFrame(
+        [tidy(column) if fields_among([column.name]) else trimmed(column) for column in table.rows]
+    )
     given = pl.col("source") if "source" in rows.columns else pl.lit(None, pl.String)
     rows = rows.with_columns(source=given.fill_null(table.name), table=pl.lit(table.name))
     fields = fields_among(rows.columns)
@@ -55,13 +57,18 @@ def tidy(column: pl.Series) -> pl.Series:
     return column.replace("", None) if (column == "").any() else column
 
 
+def trimmed(ids: pl.Series) -> pl.Series:
+    """Others join on ids, so nothing inside them is touched."""
+    return ids.str.strip_chars().replace("", None)
+
+
 def whole_numbers(column: pl.Series) -> pl.Series:
     """A column that went through floating point comes back with `.0` on every value."""
     return column.str.strip_suffix(".0") if column.str.contains(r"^\d+\.0$").all() else column
 
 
 def _keys(source: str, ids: pl.Series) -> pl.Series:
-    return (f"{source}:" + whole_numbers(tidy(ids))).alias(ids.name)
+    return (f"{source}:" + whole_numbers(trimmed(ids))).alias(ids.name)
 
 
 def _moments(texts: pl.Series, sources: pl.Series, order: str | None) -> pl.Series:

@@ -7,6 +7,7 @@ import pytest
 import xlsxwriter
 
 from metadata_assets.errors import InputError
+from metadata_assets.mastering.entities import certified_entities
 from metadata_assets.mastering.export import as_plain_text
 from metadata_assets.mastering.inference import infer_fields, infer_kind
 
@@ -153,7 +154,7 @@ def test_a_repeated_id_stops_the_run_until_a_setting_says_what_to_do(hub, settin
 
 
 def test_a_source_left_out_is_unchanged_and_a_record_that_left_can_return(hub):
-    crm = "id,name,email,phone\nC1,Bo Inkwick,bo@x.example,+44 20 7946 0001\n"
+    crm = "id,name,email,phone,country\nC1,Bo Inkwick,bo@x.example,+44 20 7946 0001,\n"
     hub.resolve(hr=text(), crm=crm)
     first, golden = hub.ids, hub.rows("golden")
     assert hub.resolve(hr=text())["sources_left_out"] == ["crm"]
@@ -218,6 +219,38 @@ def test_references_and_mapping_tables_are_exact_rules(hub):
     assert 'unknown source "hrr". Did you mean "hr"?' in misspelt["warnings"][0]
 
 
+def test_the_stored_model_is_reused_until_retraining(hub):
+    def model_after(count, *options):
+        rows = [
+            [str(n), f"Ada{'bcdfghjklm'[n % 10]} Quill{'bcdfg'[n // 10]}", f"19{50 + n}-03-24"]
+            for n in range(count)
+        ]
+        hub.resolve(*options, hr=text(rows, ["id", "name", "dob"]))
+        with hub.folder.store.read() as connection:
+            return certified_entities(connection)["person"].model
+
+    assert model_after(30) == model_after(40) != model_after(40, "--retrain")
+
+
+def test_rules_and_splink_settings_can_be_overridden(hub):
+    people = "id,name,city\n1,Ada Quillfoot,Tall Tale\n2,Ada Quillfoot,Mirage Bay\n3,A Quillfoot,Tall Tale\n"
+    hub.resolve(hr=people, mapping={"exact_rules": [["city"]], "merge_threshold": 1})
+    assert hub.clusters == ["hr:1 hr:3", "hr:2"]
+
+    levels = [("name_l = name_r", 0.999, 0.001), ("ELSE", 0.001, 0.999)]
+    by_name = [
+        dict(zip(("sql_condition", "m_probability", "u_probability"), level, strict=True)) for level in levels
+    ]
+    settings = {
+        "link_type": "dedupe_only",
+        "probability_two_random_records_match": 0.1,
+        "comparisons": [{"output_column_name": "name", "comparison_levels": by_name}],
+    }
+    hub.folder.write("splink.json", json.dumps(settings))
+    hub.resolve(hr=people, mapping={"splink": "splink.json"})
+    assert hub.clusters == ["hr:1 hr:2", "hr:3"]
+
+
 def test_a_link_holds_the_golden_id_of_another_entity(hub):
     hub.resolve(hr=text())
     zoe = hub.ids["hr:002"]
@@ -235,8 +268,8 @@ def test_formulas_are_disarmed_but_not_numbers_phones_or_keys(hub):
         f"'{cell}" for cell in risky
     ]
 
-    outcome = hub.resolve(hr="id,name\n-a1,=HYPERLINK(Ada)\n")
-    assert hub.golden("hr:-a1")["display_name"] == "'=HYPERLINK(Ada)"
+    outcome = hub.resolve(hr="id,name\n-a  1,=HYPERLINK(Ada)\n")
+    assert hub.golden("hr:-a  1")["display_name"] == "'=HYPERLINK(Ada)"
     assert "Import that file as text" in outcome["warnings"][0]
 
 
