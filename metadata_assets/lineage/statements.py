@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 
 from sqlglot import exp
+from sqlglot.tokenizer_core import TokenType
 
 from metadata_assets.lineage.context import Context
 from metadata_assets.lineage.dialects import Rules, rules_for
@@ -21,17 +22,9 @@ __all__ = ["QUERIES", "RESULT", "guarded", "trace_files", "trace_sql"]
 QUERIES = (exp.Select, exp.Union, exp.Intersect, exp.Except, exp.Subquery, exp.Values, exp.Pivot)
 
 _QUERY_START = re.compile(r"(?:[\s(]|--[^\n]*\n|/\*.*?\*/)*+(?:select|with)\b", re.I | re.S)
-_SIGNS_OF_A_SCRIPT = (
-    ";",
-    "@",
-    "into",
-    "insert",
-    "update ",
-    "update\n",
-    "delete ",
-    "delete\n",
-    "merge",
-    "\ngo",
+_TEXT_END = re.compile(r"(?:[\s;]|--[^\n]*|/\*.*?\*/)*+", re.S)
+_SIGNS_OF_A_SCRIPT = frozenset(
+    TokenType[name] for name in ("INTO", "PARAMETER", "INSERT", "UPDATE", "DELETE", "MERGE", "COMMAND")
 )
 
 
@@ -77,11 +70,12 @@ def trace_files(
 
 def _plain_query(sql: str, rules: Rules, tables: ScriptTables) -> Lineage | None:
     """A short cut: `scripts` would give the same result. None if the text may be more than one query."""
-    folded = sql.rstrip("; \t\r\n").lower()
-    if not _QUERY_START.match(sql) or any(sign in folded for sign in _SIGNS_OF_A_SCRIPT):
+    if not _QUERY_START.match(sql):
         return None
-    tree = next(parse_statements(sql, rules)).tree
-    if not isinstance(tree, QUERIES):
+    tree, _, tokens = next(parse_statements(sql, rules))
+    if not isinstance(tree, QUERIES) or not _SIGNS_OF_A_SCRIPT.isdisjoint([t.token_type for t in tokens]):
+        return None
+    if not _TEXT_END.fullmatch(sql, tokens[-1].end + 1) or tokens[-1].text.upper() == "GO":
         return None
     context = Context(sql, rules, tables, trace_query, {})
     try:

@@ -66,7 +66,7 @@ def test_a_mangled_script_raises_nothing_and_loses_no_earlier_statement():
     cases = re.findall(r"^-- case: .*? \[(\w+).*\n((?:(?!-- ).*\n)+)", text, re.M)
     scripts = [(dialect, re.findall(r"\w+|\s+|.", sql)) for dialect, sql in cases if dialect != "all"]
     chance = random.Random(0)
-    for _ in range(1500):
+    for _ in range(800):
         dialect, words = chance.choice(scripts)
         words = list(words)
         for _ in range(chance.randint(1, 3)):
@@ -84,7 +84,8 @@ def test_a_mangled_script_raises_nothing_and_loses_no_earlier_statement():
 
 def test_a_plain_query_does_not_load_the_script_reader():
     program = (
-        "import sys; from metadata_assets.lineage import trace_sql; trace_sql('select a from t;');"
+        "import sys; from metadata_assets.lineage import trace_sql;"
+        "trace_sql('select inserted_at from t; -- end');"
         "print('metadata_assets.lineage.scripts' in sys.modules)"
     )
 

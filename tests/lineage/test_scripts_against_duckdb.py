@@ -81,14 +81,7 @@ def run(database, sql, rows, without=None):
 def reached_from(origin, edges):
     """The columns that the origin may alter, through any number of hops."""
     reached = {origin}
-    while (
-        more := {
-            (edge.target_table, edge.target_column)
-            for edge in edges
-            if edge[:2] in reached or (edge.source_table, None) in reached
-        }
-        - reached
-    ):
+    while more := {edge[2:4] for edge in edges if edge[:2] in reached} - reached:
         reached |= more
     return reached
 
@@ -109,7 +102,7 @@ def test_references_and_edges_agree_with_duckdb(seed, database):
     for origin in COLUMNS:
         assert (run(database, sql, rows, without=origin) is None) == (origin in needed), (sql, origin)
         reached = reached_from(origin, lineage.edges)
-        if ("o", None) not in reached:
+        if all(column for _, column in reached):  # What decides the rows may alter any column.
             after = run(database, sql, {**rows, origin: chance.sample(range(12), 6)})
             altered = {
                 ("o", name) for name, old, new in zip(TABLES["o"], before, after, strict=True) if old != new

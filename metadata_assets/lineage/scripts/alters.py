@@ -64,9 +64,9 @@ def alter(session: Session, statement: Span) -> None:
             body[1 : len(body) - len(actions)].until("ON"),
         )
         if actions.word() == "UPDATE":
-            update_rows(change, head, head[:0], change.body.until("WHERE", "IN PARTITION"), actions)
+            update_rows(change, head, head[:0], change.body.until("WHERE", "IN PARTITION"), change.body)
         else:
-            delete_rows(change, head, head[:0], actions)
+            delete_rows(change, head, head[:0], change.body)
     elif actions.starts("MODIFY", "QUERY"):
         reading = Reading(session, statement)
         fill_new_table(reading, table, reading.query(actions[2:]))

@@ -6,19 +6,17 @@ from metadata_assets.lineage.influence import TRANSFORMATION
 from metadata_assets.lineage.limits import NotTraced
 from metadata_assets.lineage.relations import (
     CONSTANT,
-    Column,
     Name,
     Relation,
     Value,
     combined_inputs,
     record,
-    value_of,
 )
 from metadata_assets.lineage.scripts.object_names import column_name
 from metadata_assets.lineage.scripts.reading import Reading
 from metadata_assets.lineage.scripts.session import Session
 from metadata_assets.lineage.scripts.spans import Span
-from metadata_assets.lineage.scripts.variables import any_of, one_row, untraced, variable_key
+from metadata_assets.lineage.scripts.variables import any_of, one_row, untraced, variable_key, with_fields
 from metadata_assets.lineage.scripts.writes import Writes, aligned
 
 _COMPOUND_OPERATORS = ("+", "-", "*", "/", "%", "&", "|", "^", "||")
@@ -41,7 +39,7 @@ def assign(session: Session, span: Span, mark: str = "") -> None:
         for target in targets:
             if not is_compound:
                 store(session, target, CONSTANT, mark)
-    elif left.word() == "(" or (right.is_query and key in session.variables.fields):
+    elif left.word() == "(" or (right.is_query and session.variables.fields.get(key) == []):
         assign_row(reading, targets, reading.row(right), mark)
     else:
         value = reading.value(right)
@@ -71,10 +69,6 @@ def assign_row(reading: Reading, targets: Sequence[Span], relation: Relation, ma
         # PL/pgSQL drops the columns that have no variable.
         values = aligned(row if row.unknown else Relation(row.items[: len(targets)]), len(targets), reading)
         reading.context.note_positional(relation.columns)
-    elif fields and len(fields) == len(row.items) and not row.unknown:
-        values = [
-            record(Relation([Column(*pair) for pair in zip(fields, map(value_of, row.items), strict=True)]))
-        ]
     else:
         values = [record(row)]
     doubt = reading.note_references()
@@ -97,7 +91,7 @@ def store(session: Session, target: Span, value: Value, mark: str = "") -> None:
             _write_new_row(session, target, name, value)
         variables.set_field(key, name, value)
     else:
-        variables.values[key] = value
+        variables.values[key] = with_fields(value, variables.fields.get(key))
     if is_element or len(path) > 2:
         # Which element or nested field it was is not followed, so the old contents stay too.
         variables.values[key] = any_of([old, variables.values[key]])

@@ -69,8 +69,8 @@ class _Reader:
         self._is_tsql = rules.family == "tsql" or (rules.family == "generic" and _looks_like_tsql(span))
 
     def read_into(self, steps: list[Step], ends: Collection[str]) -> list[Step]:
-        while self._skip(";") or (self.rest and not self._is_at(ends)):
-            if self.rest.word() not in (";", "") and not self._is_at(ends):
+        while self.rest and not self._is_at(ends):
+            if not self._skip(";"):
                 steps += self._step()
         return steps
 
@@ -153,7 +153,8 @@ class _Reader:
             return [self._block([])]
         if word == "DECLARE":
             return self._declare()
-        if word in ("IF", "CASE") and rest[1:].until(";").has("THEN"):
+        is_expression = rest.past(0) > 1
+        if word in ("IF", "CASE") and not is_expression and rest[1:].until(";").has("THEN"):
             return self._branch()
         if word in ("LOOP", "REPEAT") or (word in ("WHILE", "FOR", "FOREACH") and self._has_loop_body()):
             return self._loop()
@@ -181,7 +182,8 @@ class _Reader:
 
     def _block(self, steps: list[Step]) -> Block:
         opening = self.rest
-        self.rest = self.rest.after("BEGIN", "NOT ATOMIC", "ATOMIC")
+        self._skip("BEGIN")
+        self.rest = self.rest.after("NOT ATOMIC", "ATOMIC")
         steps += self._steps("END", "EXCEPTION")
         if self._skip("EXCEPTION"):
             handlers: list[list[Step]] = [[]]
@@ -266,6 +268,8 @@ class _Reader:
 
     def _quoted_body(self, literal: Span) -> list[Step]:
         body, unread = _inside_string(literal, self._rules)
+        while body.word() == "#":  # PL/pgSQL's `#variable_conflict use_column` and its kin.
+            body = body[3:]
         return _Reader(body, self._rules, self._depth).read_into([], ()) + unread
 
 

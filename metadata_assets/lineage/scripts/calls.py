@@ -16,7 +16,7 @@ _DYNAMIC = re.compile(
 _HARMLESS = re.compile(
     r"(sys\.)?(dbms_(output|stats|lock|application_info|session|mview)|utl_file)\..*|raise_application_error"
     r"|(.*\.)?sp_(\w*extendedproperty|refreshview|updatestats|recompile|\w*applock|addrolemember|help\w*)"
-    r"|system\$(log|wait|set_return_value)\w*|bq\.\w+"
+    r"|\w+\.(extend|delete|trim)|system\$(log|wait|set_return_value)\w*|bq\.\w+"
 )
 
 

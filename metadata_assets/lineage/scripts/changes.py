@@ -31,6 +31,8 @@ class Change:
         body = statement[1:].until(*_TRAILERS)
         if body.word() == "TOP":
             body = body[body.past(1) :]
+        if reading.rules.family == "clickhouse" and statement.word() != "INSERT":
+            body = body.until("SETTINGS")
         body = body.after(*_MODIFIERS, *_CONFLICT_RULES)
         self._outputs: list[Span] = []
         self.body, returning = body.cut(
@@ -147,7 +149,7 @@ class Change:
         if not isinstance(select, exp.Select):
             raise NotTraced(f"the returned columns at line {listed.line} are not understood")
         output = project(select, inner)
-        return Relation(output.items, dict(self.writes.rows), output.star_tables)
+        return Relation(output.items, self.writes.deciding_rows(), output.star_tables)
 
     def _output_into_table(self, into: Span, relation: Relation) -> None:
         parts, listed = take_name(into, self.reading.rules)

@@ -18,8 +18,9 @@ from metadata_assets.lineage.scripts.writes import Writes, fill_new_table
 
 _KINDS = ("TABLE", "VIEW", "SYNONYM", "STREAM", "TYPE")
 _TRAILERS = (
-    *("WITH DATA", "WITH NO", "WITH CHECK", "WITH READ", "WITH LOCAL", "WITH CASCADED", "ON COMMIT"),
-    *("PRIMARY INDEX", "UNIQUE PRIMARY", "NO PRIMARY", "DISTRIBUTED", f"COMMENT {STRING}"),
+    *("WITH DATA", "WITH NO", "WITH CHECK", "WITH READ", "WITH LOCAL", "WITH CASCADED"),
+    *("ON COMMIT PRESERVE", "ON COMMIT DELETE", "ON COMMIT DROP", "DISTRIBUTED BY", "DISTRIBUTED RANDOMLY"),
+    *("PRIMARY INDEX", "UNIQUE PRIMARY", "NO PRIMARY", "DISTRIBUTED REPLICATED", f"COMMENT {STRING}"),
 )
 _DECLARED_COLUMNS_MATCH_BY_NAME = {("mysql", "TABLE"), ("clickhouse", "TABLE"), ("clickhouse", "VIEW")}
 
@@ -63,7 +64,9 @@ def _create(
 ) -> None:
     rules = reading.rules
     at = _query_position(body)
-    options, query = body[:at], body[at:].until(*_TRAILERS)
+    options, query = body[:at], body[at:]
+    if query:  # Its own first words may look like a trailer: `WITH data AS …`.
+        query = query[: query.past(0) + query[query.past(0) :].find(*_TRAILERS)]
     if query.word() == "(" and query[query.past(0) :].word() in ("WITH", "INDEX", "UNIQUE", "PARTITION BY"):
         query = query[: query.past(0)]
     listed = _column_definitions(options)

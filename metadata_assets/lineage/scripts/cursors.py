@@ -3,7 +3,7 @@
 from metadata_assets.lineage.limits import NotTraced
 from metadata_assets.lineage.relations import CONSTANT, Relation, opaque, record
 from metadata_assets.lineage.scripts.assignments import assign_row, lose_track, reading_for, store
-from metadata_assets.lineage.scripts.reading import Reading
+from metadata_assets.lineage.scripts.reading import Piece, Reading
 from metadata_assets.lineage.scripts.selects import return_rows
 from metadata_assets.lineage.scripts.session import Session
 from metadata_assets.lineage.scripts.spans import Span
@@ -28,9 +28,21 @@ def open_cursor(session: Session, statement: Span) -> None:
 
 def _query_rows(reading: Reading, query: Span) -> Relation | None:
     if query.is_query:
-        return reading.query(query.until(*_LOCK_CLAUSES))
+        query, pieces = query.until(*_LOCK_CLAUSES), list[Piece]()
+        marks = [at for at, word in enumerate(query.words) if word == "?"]
+        start = 0
+        for position, at in enumerate(marks):
+            if (key := _bound_key(position)) in reading.session.variables.values:
+                pieces += [query[start:at], ":", key]
+                start = at + 1
+        return reading.query(*pieces, query[start:])
     reading.session.gap(reading.session.owner, f"the dynamic SQL at line {query.line} is not traced")
     return None
+
+
+def _bound_key(position: int) -> str:
+    """The variable that stands for a `?` of a cursor's query."""
+    return f"?{position + 1}"
 
 
 def _cursor_rows(reading: Reading, key: str, arguments: Span) -> Relation | None:
@@ -52,6 +64,8 @@ def _cursor_rows(reading: Reading, key: str, arguments: Span) -> Relation | None
     for name, argument in zip(cursor.parameters, given, strict=False):
         is_named = argument.word(1) in ("=>", ":=")
         values[variable_key(argument)[0] if is_named else name] = reading.value(argument[2 * is_named :])
+    for position, argument in enumerate(arguments.cut("USING")[1].unwrapped().split()):
+        values[_bound_key(position)] = reading.value(argument)
     outer, variables.values = variables.values, variables.values | values
     try:
         return _query_rows(reading, cursor.query)
@@ -99,7 +113,7 @@ def enter_loop(session: Session, header: Span) -> None:
         if key not in variables.values or session.rules.family not in ("postgres", "redshift"):
             variables.declare(key, CONSTANT, [])
     key, arguments = variable_key(source)
-    is_range = source.has("TO", "INDICES") or (".." in source.text.replace(" ", "") and not source.is_query)
+    is_range = not source.is_query and (source.has("TO", "INDICES") or ".." in source.text)
     if header.word() == "FOREACH":
         store(session, listed, opaque(reading.value(source.after("ARRAY"))))
         reading.note_references()

@@ -48,7 +48,7 @@ def declare(session: Session, entry: Span) -> None:
         declare_table_variable(session, entry[:2], kind)
     elif rest.starts("ALIAS", "FOR"):
         variables.declare(key, variables.values.get(variable_key(rest[2:])[0], CONSTANT))
-    elif fields is not None and initial.is_query:
+    elif fields == [] and initial.is_query:
         reading = reading_for(session, entry, [entry[:1]])
         row = reading.query(initial)
         variables.declare(key, CONSTANT, fields)
@@ -91,6 +91,11 @@ def record_fields(session: Session, kind: Span) -> Sequence[Name] | None:
     """The fields of a variable of this type; empty if it is a record whose fields are not known."""
     if kind.word() in _SHAPED_BY_QUERY:
         return []
+    if kind.word() in ("STRUCT", "ARRAY") and kind.word(1) == "<":
+        inner = kind[2 : kind.past(1) - 1]
+        if kind.word() == "ARRAY":
+            return record_fields(session, inner)
+        return [column_name(entry, session.rules) for entry in inner.split()]
     length = name_length(kind)
     if not length:
         return None

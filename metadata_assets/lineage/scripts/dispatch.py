@@ -15,7 +15,7 @@ from metadata_assets.lineage.scripts.inserts import insert, insert_from
 from metadata_assets.lineage.scripts.merges import merge
 from metadata_assets.lineage.scripts.object_names import column_list, column_name, take_name
 from metadata_assets.lineage.scripts.reading import Ctes, Piece, PlainCtes, Reading, Returned
-from metadata_assets.lineage.scripts.selects import keep_returned, return_rows, select
+from metadata_assets.lineage.scripts.selects import keep_returned, output_variables, return_rows, select
 from metadata_assets.lineage.scripts.session import Session
 from metadata_assets.lineage.scripts.spans import STRING, Span
 from metadata_assets.lineage.scripts.updates import delete, update
@@ -170,8 +170,11 @@ def _return(session: Session, statement: Span) -> None:
     is_row = body.word() in ("TABLE", "NEXT", "ROW")
     body = body.after("QUERY", "TABLE", "NEXT", "ROW")
     reading = Reading(session, statement)
-    if body.is_query and (is_row or session.result not in (None, RESULT) or statement.word(1) == "QUERY"):
-        _data_statement(session, body, ())
+    if is_row and not body:
+        return_rows(reading, output_variables(session))
+    elif body.is_query and (is_row or session.result not in (None, RESULT) or statement.word(1) == "QUERY"):
+        if returned := _data_statement(session, body, ()):
+            return_rows(reading, returned)
     elif statement.word(1) == "QUERY" and (returned := _data_statement(session, body, ())):
         return_rows(reading, returned)
     elif session.variables.may_carry_data(body):

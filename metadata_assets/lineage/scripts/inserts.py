@@ -78,7 +78,7 @@ class _Insert:
         if is_short_form:  # `INSERT t (1, 2)` lists values.
             options, source = options[:0], options
         self._read_options(options, target, scope)
-        at = source.find("ON CONFLICT", "ON DUPLICATE")
+        at = source.find("ON CONFLICT (", "ON CONFLICT ON", "ON CONFLICT DO", "ON DUPLICATE KEY")
         source, upsert = source[:at], source[at:]
         is_literal = source.word() in ("VALUES", "VALUE", "SET")
         source, row_alias = source.cut("AS") if is_literal else (source, source[:0])

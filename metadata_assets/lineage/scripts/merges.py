@@ -23,7 +23,9 @@ def merge(reading: Reading, statement: Span) -> Relation | None:
     target = own.sources[0]
     change.writes.touch(target.relation)
     pairing, *clauses = change.without_output(rest, ";")[0].split("WHEN")
-    if not clauses:
+    removes_duplicates = pairing.has("REMOVE DUPLICATES")  # Redshift's short form replaces whole rows.
+    pairing = pairing.until("REMOVE DUPLICATES")
+    if not clauses and not removes_duplicates:
         raise NotTraced(f"the MERGE at line {statement.line} has no WHEN clause")
 
     # The source may be a join with conditions of its own.
@@ -39,6 +41,8 @@ def merge(reading: Reading, statement: Span) -> Relation | None:
     else:
         reading.condition(pairing[at + 1 :], both, JOIN, rows)
 
+    if removes_duplicates:
+        insert_rows(change.writes, target.relation, [], Relation(source.star))
     # Inserts go first: they see the source alone, and so show which columns it has.
     for clause in sorted(clauses, key=lambda clause: not clause.has("INSERT")):
         when, action = clause.cut("THEN")

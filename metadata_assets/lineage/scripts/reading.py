@@ -32,6 +32,7 @@ _WORDS = {
     ",": TokenType.COMMA,
     "(": TokenType.L_PAREN,
     ")": TokenType.R_PAREN,
+    ":": TokenType.COLON,
     "*": TokenType.STAR,
 }
 

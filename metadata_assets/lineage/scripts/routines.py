@@ -11,7 +11,7 @@ from metadata_assets.lineage.scripts.column_definitions import read_definitions
 from metadata_assets.lineage.scripts.declarations import declare_table_variable, record_fields
 from metadata_assets.lineage.scripts.object_names import name_length, name_parts, take_name
 from metadata_assets.lineage.scripts.reading import Reading
-from metadata_assets.lineage.scripts.selects import return_rows
+from metadata_assets.lineage.scripts.selects import output_variables, return_rows
 from metadata_assets.lineage.scripts.session import Session
 from metadata_assets.lineage.scripts.spans import Span
 from metadata_assets.lineage.scripts.steps import Block, Branch, Loop, Routine, Step
@@ -93,6 +93,9 @@ def entered(
     ended.update(variables.values)
     if routine.kind != "PACKAGE":
         variables.forget_since(count, before)
+    if routine.kind == "FUNCTION" and not routine.parameters and session.rules.family == "oracle":
+        key = name.rpartition(".")[2].lower()  # It is called without brackets, and so looks like a variable.
+        variables.declare(key, variables.returned.get(key, CONSTANT))
     # Whether and when it runs is not known, so the variables around it may or may not have changed.
     variables.values, variables.unfetched = merged([before, variables.values]), unfetched
     session.routine, session.result, session.result_columns, session.trigger_table, session.is_procedural = (
@@ -119,6 +122,9 @@ def _declare_header(session: Session, routine: Routine, arguments: Mapping[str, 
             variables.declare(key, untraced(f"the table whose trigger runs {session.routine}"))
     elif routine.kind == "FUNCTION" or (routine.kind == "MACRO" and session.rules.family != "teradata"):
         _declare_result(session, routine, returns)
+        outputs = [Name(entry.key) for entry in map(read_parameter, routine.parameters) if entry.is_output]
+        if outputs and session.rules.family == "postgres":
+            session.result_columns = outputs
 
 
 def _declare_result(session: Session, routine: Routine, returns: Span) -> None:
@@ -150,6 +156,8 @@ def _declare_trigger_rows(session: Session, options: Span) -> None:
 
 def _return_rows(session: Session, routine: Routine) -> None:
     cursors.return_unfetched(session)
+    if session.result is None and session.result_columns:
+        return_rows(Reading(session, routine.name), output_variables(session))
     returns = routine.options.cut("RETURNS")[1]
     if returns.word() == "@":
         reading = Reading(session, returns)

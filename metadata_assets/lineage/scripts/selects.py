@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from metadata_assets.lineage.positions import renamed
-from metadata_assets.lineage.relations import Column, Relation, Value, record, value_of
+from metadata_assets.lineage.relations import CONSTANT, Column, Relation, Value, record, value_of
 from metadata_assets.lineage.scripts.assignments import (
     assign_row,
     compounded,
@@ -11,7 +11,7 @@ from metadata_assets.lineage.scripts.assignments import (
     reading_for,
     split_assignment,
 )
-from metadata_assets.lineage.scripts.object_names import take_name
+from metadata_assets.lineage.scripts.object_names import name_length, take_name
 from metadata_assets.lineage.scripts.reading import Ctes, Piece, Reading
 from metadata_assets.lineage.scripts.session import Session
 from metadata_assets.lineage.scripts.spans import Span
@@ -38,11 +38,20 @@ def select(session: Session, statement: Span, ctes: Ctes = ()) -> None:
     at = statement.find("INTO", "BULK COLLECT INTO")
     if at < len(statement) and statement.word() != "UNPIVOT":
         into = statement[at + 1 :].until(*_AFTER_LIST)
+        if at == 1:  # PL/pgSQL's `SELECT INTO a, b x, y FROM …`.
+            into = into[: _targets_length(into)]
         _select_into(session, statement, into, (statement[:at], statement[at + 1 + len(into) :]), ctes)
     elif not ("@" in statement.words and _assign_in_list(session, statement)):
         reading = Reading(session, statement, ctes)
         return_rows(reading, reading.query(statement))
         _lose_track_of_inline_assignments(session, statement)
+
+
+def _targets_length(span: Span) -> int:
+    at = int(span.word() == "STRICT")
+    while span.word(at := at + name_length(span[at:])) == ",":
+        at += 1
+    return at
 
 
 def return_rows(reading: Reading, relation: Relation) -> None:
@@ -54,6 +63,14 @@ def return_rows(reading: Reading, relation: Relation) -> None:
     else:
         relation = renamed(relation, session.result_columns, reading.context)
         session.add_to_columns(session.result, reading.report(session.result, relation))
+
+
+def output_variables(session: Session) -> Relation:
+    """PL/pgSQL returns a row through variables named as its columns."""
+    values = session.variables.values
+    return Relation(
+        [Column(name, values.get(name.text.lower(), CONSTANT)) for name in session.result_columns]
+    )
 
 
 def keep_returned(session: Session, value: Value) -> None:

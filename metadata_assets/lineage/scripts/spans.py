@@ -42,7 +42,7 @@ def _words(tokens: list[Token]) -> list[str]:
     words: list[str] = []
     before = ""
     for at, token in enumerate(tokens):
-        word = _SPELLED_BY_TYPE.get(token.token_type) or token.text.upper()
+        word = _SPELLED_BY_TYPE.get(token.token_type) or token.text.upper() or STRING
         is_marked = before in ("@", "#", ":") and tokens[at - 1].end + 1 == token.start
         is_name = before == "." or (is_marked and not (before == ":" and word in _LABELLED))
         if is_name or (word == "FROM" and words[-2:] in (["IS", "DISTINCT"], ["NOT", "DISTINCT"])):
@@ -119,6 +119,8 @@ class Span:
         """Without any of these phrases at its start."""
         span = self
         while words := next((p.split() for p in phrases if span.starts(*p.split())), None):
+            if span.word(len(words)) == "." and len(words) == 1 and words[0].isalpha():
+                break  # It names a schema.
             span = span[len(words) :]
         return span
 

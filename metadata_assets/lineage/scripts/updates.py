@@ -9,7 +9,7 @@ from metadata_assets.lineage.scripts.object_names import name_length, take_name
 from metadata_assets.lineage.scripts.reading import Reading
 from metadata_assets.lineage.scripts.spans import Span
 
-_ROW_CLAUSES = ("WHERE", "ORDER BY", "LIMIT", "SETTINGS")
+_ROW_CLAUSES = ("WHERE", "ORDER BY", "LIMIT")
 
 
 def update(reading: Reading, statement: Span) -> Relation | None:

@@ -43,7 +43,7 @@ class Variables:
 
     def declare(self, key: str, value: Value = CONSTANT, fields: Sequence[Name] | None = None) -> None:
         self.declared.append(key)
-        self.values[key] = value
+        self.values[key] = with_fields(value, fields)
         self.fields.pop(key, None)
         if fields is not None:
             self.fields[key] = fields
@@ -62,16 +62,20 @@ class Variables:
     def set_field(self, key: str, name: Name, value: Value) -> None:
         old = self.values.get(key, CONSTANT)
         fields = old.fields() if old.fields else Relation([unknown_parts(key, old)])
-        replaced = fields.find(name)
-        items = [Column(item.name, value) if replaced and item is replaced else item for item in fields.items]  # type: ignore[union-attr]
-        self.values[key] = record(Relation(items if replaced else [*items, Column(name, value)]))
+        items = list(fields.items)
+        if replaced := fields.find(name):
+            items[items.index(replaced)] = Column(replaced.name, value)
+        else:
+            items.append(Column(name, value))
+        self.values[key] = record(Relation(items))
 
     def may_carry_data(self, span: Span) -> bool:
         """Whether an expression with no table in reach could hold anything read from one."""
         if span.holds_query:
             return True
-        carriers = {key.lstrip("@$") for key, value in self.values.items() if value.inputs} | {*self.returned}
-        return bool(carriers) and any(token.text.lower().lstrip("@$") in carriers for token in span.tokens)
+        names = {token.text.lower() for token in span.tokens} if self.values or self.returned else ()
+        held = (self.values.get(mark + name, CONSTANT) for name in names for mark in ("", "@", "$"))
+        return any(value.inputs for value in held) or any(name in self.returned for name in names)
 
 
 def variable_key(span: Span) -> tuple[str, Span]:
@@ -83,13 +87,28 @@ def variable_key(span: Span) -> tuple[str, Span]:
 
 def merged(outcomes: Sequence[Mapping[str, Value]]) -> Values:
     """The variables after any one of several paths."""
-    keys = dict.fromkeys(key for outcome in outcomes for key in outcome)
-    return {key: any_of(outcome[key] for outcome in outcomes if key in outcome) for key in keys}
+    values = dict(outcomes[0])
+    for outcome in outcomes[1:]:
+        for key, value in outcome.items():
+            if values.setdefault(key, value) is not value:
+                values[key] = any_of([values[key], value])
+    return values
 
 
 def any_of(values: Iterable[Value]) -> Value:
     distinct = list(dict.fromkeys(values))
     return either([value for value in distinct if value.inputs] or distinct[:1])
+
+
+def with_fields(value: Value, names: Sequence[Name] | None) -> Value:
+    """A record takes the names of its variable's fields, by position."""
+    if not names or value.fields is None:
+        return value
+    given = value.fields()
+    if given.unknown or len(given.items) != len(names):
+        return value
+    fields = Relation([Column(name, column.value) for name, column in zip(names, given.columns, strict=True)])
+    return Value(value.inputs, lambda: fields, value.makers)
 
 
 def untraced(what: str) -> Value:

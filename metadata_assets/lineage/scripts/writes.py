@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from metadata_assets.lineage.influence import DIRECT, IDENTITY, Inputs, Origin, add_inputs
+from metadata_assets.lineage.influence import DIRECT, IDENTITY, ON_COLUMN, Inputs, Origin, add_inputs
 from metadata_assets.lineage.limits import NotTraced
 from metadata_assets.lineage.names import column_of
 from metadata_assets.lineage.positions import leading_columns, respelled
@@ -12,6 +12,7 @@ from metadata_assets.lineage.relations import (
     Name,
     Relation,
     Value,
+    combined_inputs,
     describe,
     either,
     value_of,
@@ -111,6 +112,16 @@ class Writes:
         self._context.note_starred(columns)
         self._context.note_positional(columns)
         self.listed(columns, source)
+
+    def deciding_rows(self) -> Inputs:
+        """With the joins and filters that travel with the written values."""
+        rows = dict(self.rows)
+        for assigned in self.values.values():
+            inputs = combined_inputs(value for values in assigned.values() for value in values)
+            add_inputs(
+                rows, {origin: bits & ~ON_COLUMN for origin, bits in inputs.items() if bits & ~ON_COLUMN}
+            )
+        return rows
 
     def finish(self) -> None:
         session = self._reading.session

@@ -351,3 +351,13 @@ create function f() returns void as $$ declare v int; begin
   select max(a) into v from t; insert into p (q) values (v);
 end $$ language plpgsql
 -- p.q <- aggregation t.a
+
+-- case: a function's OUT parameter [postgres]
+create function top_x(out best int) as $$ begin select max(x) into best from u; end $$ language plpgsql;
+insert into p (q) select top_x()
+-- p.q <- aggregation u.x
+
+-- case: a function whose body is a CASE expression [snowflake]
+create function sign_of(n int) returns int as $$ case when n > 0 then 1 else 0 end $$;
+insert into p (q) select sign_of(a) from t
+-- p.q <- transformation t.a
