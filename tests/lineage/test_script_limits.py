@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from sqlglot.dialects import DIALECT_MODULE_NAMES
 
 from metadata_assets.lineage import trace_sql
 
@@ -57,6 +58,13 @@ def test_an_absurd_script_is_a_gap(title):
     [gap] = trace_sql(sql, dialect=dialect, schema=SCHEMA).gaps
 
     assert reason in gap.reason
+
+
+@pytest.mark.parametrize("dialect", sorted(set(DIALECT_MODULE_NAMES) - {"dax", "prql"}))
+def test_every_sql_dialect_reads_a_script(dialect):
+    lineage = trace_sql("create table w (c int); insert into w select a from t", dialect=dialect)
+
+    assert ([edge[:4] for edge in lineage.edges], lineage.gaps) == ([("t", "a", "w", "c")], [])
 
 
 def test_a_mangled_script_raises_nothing_and_loses_no_earlier_statement():

@@ -20,6 +20,7 @@ _SPELLED_BY_TYPE = {
     TokenType.UPDATE: "UPDATE",
     TokenType.DELETE: "DELETE",
 }
+_IGNORED = (TokenType.HINT, TokenType.HIVE_TOKEN_STREAM)  # The second marks Athena's DDL, and has no text.
 _OPENER_OF = {")": "(", "]": "[", "}": "{", "END": "CASE", ">": "<"}
 _LABELLED = ("BEGIN", "LOOP", "WHILE", "REPEAT", "FOR")
 _QUERY_STARTS = ("SELECT", "WITH", "VALUES", "FROM", "TABLE", "PIVOT", "UNPIVOT")
@@ -29,7 +30,7 @@ _AFTER_BRACKETED_QUERY = (")", "UNION", "EXCEPT", "INTERSECT", "MINUS", "ORDER B
 class TokenizedText:
     def __init__(self, sql: str, tokens: list[Token]) -> None:
         self.sql = sql
-        self.tokens = [token for token in tokens if token.token_type is not TokenType.HINT]
+        self.tokens = [token for token in tokens if token.token_type not in _IGNORED]
         self.words = _words(self.tokens)
         """Upper case where the token could be a keyword, and lower case where it can only be a name."""
         self.closers = _closers(self.words)
