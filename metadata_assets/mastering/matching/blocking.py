@@ -76,17 +76,37 @@ class Blocker:
         """Distinct `id_l < id_r` in order; with `is_wanted`, only those with a wanted record at an end."""
         if _EVERY_PAIR in chosen:
             return pairs_within(self._table.select("id", key=pl.lit(0)), neighbours=self._table.height)
-        usable = [name for name in chosen if all(part in self._keys for part in name.split(_BOTH))]
-        return self._pairs_of([*self._essential, *usable], is_wanted)
+        return self._pairs_of(self._in_use(chosen), is_wanted)
+
+    def with_reach(self, chosen: Sequence[str], signatures: pl.Series) -> pl.Series:
+        """The signatures, each mixed with that of the last neighbour its record meets in every large block.
+
+        A record that enters or leaves such a block changes which of the others meet, and so their signatures.
+        """
+        reaches = [pl.DataFrame(schema={"id": pl.Int32, "reach": pl.UInt64})]
+        for number, name in enumerate(self._in_use(chosen)):
+            large = self._large_blocks(self._keys_of(name))
+            last = pl.col("signature").shift(-_NEIGHBOURS).over("key")
+            large = large.with_columns(signature=signatures.gather(large["id"]).hash(number))
+            reaches.append(large.select("id", reach=last).drop_nulls())
+        mixed = pl.concat(reaches).group_by("id").agg(pl.col("reach").bitwise_xor())
+        return signatures.clone().scatter(mixed["id"], signatures.gather(mixed["id"]) ^ mixed["reach"])
 
     def exact_pairs(self) -> pl.DataFrame:
         """The pairs that an exact rule may join."""
         return self._pairs_of(self._exact, None)
 
+    def _in_use(self, chosen: Sequence[str]) -> list[str]:
+        """A stored key is passed over if its column has since been emptied."""
+        return [*self._essential, *(name for name in chosen if self._keys.keys() >= set(name.split(_BOTH)))]
+
+    def _keys_of(self, name: str) -> pl.DataFrame:
+        return _combined([self._hashed(part) for part in name.split(_BOTH)])
+
     def _pairs_of(self, names: Sequence[str], is_wanted: pl.Series | None) -> pl.DataFrame:
         found = []
         for name in names:
-            keys = _combined([self._hashed(part) for part in name.split(_BOTH)])
+            keys = self._keys_of(name)
             if is_wanted is not None:
                 is_own = is_wanted if keys.height == is_wanted.len() else is_wanted.gather(keys["id"])
                 keys = keys.filter(pl.col("key").is_in(keys["key"].filter(is_own).implode()))
@@ -109,13 +129,17 @@ class Blocker:
         return self._hashes[name]
 
     def _met(self, blocks: pl.DataFrame) -> pl.Series:
-        """The pairs of these blocks as numbers. In a large block, records that look alike are neighbours."""
-        is_large = blocks.select(pl.len().over("key") > _NEIGHBOURS).to_series()
-        if is_large.any():
-            large = blocks.filter(is_large)
-            looks = self._table.select(*self._order, "id")[large["id"]].with_columns(large["key"])
-            blocks = pl.concat([blocks.filter(~is_large), looks.sort(*self._order, "id").select("id", "key")])
-        return _numbered(pairs_within(blocks))
+        """The pairs of these blocks, as numbers."""
+        large = self._large_blocks(blocks)
+        small = blocks.filter(~pl.col("key").is_in(large["key"].unique().implode()))
+        return _numbered(pairs_within(pl.concat([small, large])))
+
+    def _large_blocks(self, keys: pl.DataFrame) -> pl.DataFrame:
+        """The rows of the blocks too large for all to meet, in an order that makes look-alikes neighbours."""
+        crowded = keys["key"].drop_nulls().value_counts().filter(pl.col("count") > _NEIGHBOURS)["key"]
+        large = keys.filter(pl.col("key").is_in(crowded.implode()))
+        looks = self._table.select(*self._order, "id")[large["id"]].with_columns(large["key"])
+        return looks.sort(*self._order, "id").select("id", "key")
 
 
 def pairs_not_in(pairs: pl.DataFrame, others: pl.DataFrame) -> pl.DataFrame:

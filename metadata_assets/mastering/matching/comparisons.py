@@ -66,7 +66,8 @@ def _given_name() -> Comparison:
         "length(given_{a}) BETWEEN 3 AND length(given_{b}) - 2 AND starts_with(given_{b}, given_{a})"
     )
     is_elsewhere = either_way(
-        "contains(name_words_{a}, ' ' || given_{b} || ' ') OR jaro_winkler_similarity(given_{a}, family_{b}) >= 0.92"
+        "contains(name_words_{a}, ' ' || given_{b} || ' ')"
+        " OR jaro_winkler_similarity(given_{a}, family_{b}) >= 0.92"
     )
     is_loosely_alike = any_of(
         [
@@ -127,13 +128,20 @@ def _birth_date() -> Comparison:
         f"abs({part(*span, 'l')} - {part(*span, 'r')})" for span in ((1, 4), (5, 2), (7, 2))
     )
     is_swapped = f"{part(5, 2, 'l')} = {part(7, 2, 'r')} AND {part(7, 2, 'l')} = {part(5, 2, 'r')}"
+    is_one_edit = "damerau_levenshtein(birth_date_l, birth_date_r) <= 1"
+    digits_apart = "hamming(birth_date_l, birth_date_r)"
+    is_typo = (
+        only_if("left(birth_date_l, 4) = left(birth_date_r, 4)", is_swapped)
+        + " OR "
+        + only_if(f"{digits_apart} <= 2", is_one_edit)
+    )
     only_year_known = either_way("substr(birth_date_{a}, 5) IN ('0101', '0000')")
     return Comparison(
         "birth_date",
         missing("birth_date"),
         (
             Level("same", same("birth_date"), 0.85, 0.0001, frequency_of="birth_date"),
-            Level("typo", f"{within_edits('birth_date', 1)} OR ({years} = 0 AND {is_swapped})", 0.08, 0.002),
+            Level("typo", is_typo, 0.08, 0.002),
             Level(
                 "close",
                 f"({years} = 0 AND {only_year_known}) OR ({years} <= 1 AND {months} <= 1)"
@@ -143,7 +151,7 @@ def _birth_date() -> Comparison:
             ),
             Level(
                 "two typos",
-                f"hamming(birth_date_l, birth_date_r) <= 2 AND {months} + {days} > 0",
+                f"{digits_apart} <= 2 AND {months} + {days} > 0",
                 0.02,
                 0.01,
             ),

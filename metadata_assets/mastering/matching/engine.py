@@ -47,7 +47,7 @@ def match_records(
         previous=previous,
     )
     with open_judge(job, model) as judge:
-        memory = Memory(job, judge.model, previous)
+        memory = Memory(judge, previous)
         redone = _redo_changed(judge, memory) if memory.is_usable else None
         outcome = redone or _resolve(
             judge, judge.with_pairs(judge.decide_candidates(), job.mapped.select(PAIR))
@@ -87,14 +87,9 @@ def _redo_changed(judge: Judge, memory: Memory) -> Outcome | None:
     if not is_changed.any():
         return earlier
     decided = judge.decide(judge.candidates_of(is_changed))
-    is_redone = pl.repeat(False, is_changed.len(), eager=True)
     touched = pl.concat([is_changed.arg_true().cast(pl.Int32), *_merges(decided)])
-    # One round as a rule. More only where a change to a large block made two other records neighbours.
-    while not is_redone.gather(touched).all():
-        is_redone |= earlier.groups.is_in(earlier.groups.gather(touched).implode())
-        decided = judge.with_pairs(decided, judge.candidates_of(is_redone))
-        touched = pl.concat(_merges(decided).get_columns())
-    redone = _resolve(judge, decided, is_redone)
+    is_redone = earlier.groups.is_in(earlier.groups.gather(touched).implode())
+    redone = _resolve(judge, judge.with_pairs(decided, judge.candidates_of(is_redone)), is_redone)
     is_outdated = is_redone.gather(earlier.pairs["id_l"]) | is_redone.gather(earlier.pairs["id_r"])
     return Outcome(
         redone.groups.zip_with(is_redone, earlier.groups),

@@ -21,9 +21,9 @@ from metadata_assets.mastering.matching.size import is_large
 from metadata_assets.mastering.matching.training import prior_model, train
 
 _FEWEST_ROWS_TO_TRAIN = 20
-_MOST_TRAINING_PAIRS = 300_000
+_MOST_TRAINING_PAIRS = 150_000
 _RANDOM_PAIRS_PER_RECORD = 10
-_MOST_RANDOM_PAIRS = 200_000
+_MOST_RANDOM_PAIRS = 150_000
 
 
 class Judge:
@@ -63,6 +63,13 @@ class Judge:
         if self.own and self.model.splink:
             return pl.concat([self.own.candidates(self.model.splink), self._blocker.exact_pairs()]).unique()
         return self._blocker.pairs(self.blocking)
+
+    @cached_property
+    def signatures(self) -> pl.Series:
+        """For each record, a hash of all that decides which pairs it is in and how they score."""
+        job = self.job
+        own = job.features.table.with_columns(id=job.keys, raw=job.cleaned.raw_hashes).hash_rows()
+        return self._blocker.with_reach(self.blocking, own)
 
     def candidates_of(self, is_wanted: pl.Series) -> pl.DataFrame:
         """The candidate and mapped pairs that have a wanted record at either end."""

@@ -70,6 +70,10 @@ def within_edits(feature: str, edits: int) -> str:
     # Plain Levenshtein is far cheaper, and rules out nearly every pair first.
     pair = f"{feature}_l, {feature}_r"
     is_possible = f"levenshtein({pair}) <= {2 * edits}"
+    if edits == 1:
+        # Cheaper still: one edit cannot change both ends, unless it swaps the only two letters.
+        ends = f"ascii({feature}_l) = ascii({feature}_r) OR suffix({feature}_l, right({feature}_r, 1))"
+        is_possible = only_if(f"{ends} OR strlen({feature}_l) <= 2", is_possible)
     return only_if(is_possible, f"damerau_levenshtein({pair}) <= {edits}")
 
 

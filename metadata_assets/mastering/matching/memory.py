@@ -10,7 +10,7 @@ from functools import cached_property
 import polars as pl
 
 from metadata_assets.mastering.matching.clustering import PAIR, pair_frame
-from metadata_assets.mastering.matching.job import Job
+from metadata_assets.mastering.matching.judging import Judge
 from metadata_assets.mastering.matching.model import Model
 from metadata_assets.mastering.matching.reuse import cleaning_digest, table_sizes
 from metadata_assets.mastering.matching.settings import digest
@@ -28,19 +28,19 @@ class Outcome:
 
 
 class Memory:
-    def __init__(self, job: Job, model: Model, previous: dict[str, pl.DataFrame] | None) -> None:
-        self._job = job
+    def __init__(self, judge: Judge, previous: dict[str, pl.DataFrame] | None) -> None:
+        self._judge, self._job = judge, judge.job
         self._previous = previous or {}
-        earlier_ids = job.cleaned.earlier_ids
+        earlier_ids = self._job.cleaned.earlier_ids
         self.is_usable = earlier_ids is not None and self._previous["run"]["scoring"].item() == self._digest(
-            model
+            judge.model
         )
         self._earlier_ids = pl.Series(dtype=pl.Int32) if earlier_ids is None else earlier_ids
 
     def changed_records(self) -> pl.Series:
-        """Those that are new or differ, that a changed link names, or that have lost a record of their group."""
+        """Those that are new or differ, that a changed link names, or whose group has lost a record."""
         earlier = self._previous["records"]
-        is_changed = earlier["signature"].gather(self._earlier_ids).ne_missing(self._signatures)
+        is_changed = earlier["signature"].gather(self._earlier_ids).ne_missing(self._judge.signatures)
         bereft = earlier["group"].filter(self._present_ids.is_null())
         is_changed |= earlier["group"].gather(self._earlier_ids).is_in(bereft.implode()).fill_null(False)
         before, now = self._renumbered(self._previous["links"]), self._links
@@ -48,7 +48,7 @@ class Memory:
         return is_changed.scatter(pl.concat(differing.select(PAIR).get_columns()).drop_nulls().unique(), True)
 
     def earlier_outcome(self) -> Outcome:
-        """In today's positions. A new record stands alone, and so does one whose group lost its first record."""
+        """In today's positions. A record that is new, or whose group lost its first record, is alone."""
         own = pl.int_range(self._job.rows, dtype=pl.Int32, eager=True)
         groups, labels = (
             self._present_ids.gather(self._previous["records"][name].gather(self._earlier_ids)).fill_null(own)
@@ -63,7 +63,7 @@ class Memory:
         records = {
             "record_key": job.keys,
             "raw_hash": job.cleaned.raw_hashes,
-            "signature": self._signatures,
+            "signature": self._judge.signatures,
             "group": outcome.groups,
             "label": outcome.labels,
         }
@@ -99,10 +99,6 @@ class Memory:
                 choices,
             ]
         )
-
-    @cached_property
-    def _signatures(self) -> pl.Series:
-        return self._job.features.table.with_columns(id=self._job.cleaned.raw_hashes).hash_rows()
 
     @cached_property
     def _links(self) -> pl.DataFrame:

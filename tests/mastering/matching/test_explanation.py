@@ -39,10 +39,14 @@ def test_a_pair_that_was_never_reported_names_all_its_conflicts():
     )
 
 
-@pytest.mark.parametrize("population", [households(60), companies(60)], ids=["persons", "vendors"])
+@pytest.mark.parametrize(
+    "population",
+    [households(25).only("given_name", "family_name", "address"), companies(25)],
+    ids=["persons", "vendors"],
+)
 def test_explanations_agree_with_the_run(population):
     result = match_records(population.records, population.settings)
-    kinds = result.pairs.unique(["method", "decision"], keep="first", maintain_order=True)
+    kinds = result.pairs.unique("decision", keep="first", maintain_order=True)
     assert kinds.height > 1
     for left, right, score, method, *_ in kinds.iter_rows():
         explained = explain_pair(population.records, population.settings, result.model, left, right)

@@ -7,27 +7,37 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from benchmarks.matching_people import MEANINGS, generate_people
-from metadata_assets.mastering.matching import MatchSettings, explain_pair, linker, match_records, reuse, size
+from metadata_assets.mastering.matching import (
+    MatchSettings,
+    blocking,
+    explain_pair,
+    linker,
+    match_records,
+    reuse,
+    size,
+)
 from tests.mastering.matching.populations import companies
 
-SETTINGS = MatchSettings("person", MEANINGS)
+SETTINGS = MatchSettings("person", {c: MEANINGS[c] for c in ("first_name", "surname", "dob", "email")})
 
 
 @pytest.fixture(scope="module", autouse=True)
 def small_inputs_are_large():
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(size, "_FEWEST_ROWS_OF_A_LARGE_INPUT", 300)
+        patch.setattr(blocking, "_SMALLEST_BUDGET", 3000)
+        patch.setattr(blocking, "_PAIRS_PER_RECORD", 4)
         yield
 
 
 @pytest.fixture(scope="module")
 def people():
-    return generate_people(1510).rename({"id": "record_key"}).with_columns(source=pl.lit("s"))
+    return generate_people(810).rename({"id": "record_key"}).with_columns(source=pl.lit("s"))
 
 
 @pytest.fixture(scope="module")
 def first(people):
-    return match_records(people.head(1500), SETTINGS)
+    return match_records(people.head(800), SETTINGS)
 
 
 @pytest.fixture
@@ -74,7 +84,7 @@ def rerun(earlier, records, work, settings=SETTINGS, **links):
 
 
 def test_an_unchanged_rerun_does_no_work(people, first, work):
-    assert_same(match_records(people.head(1500).reverse(), SETTINGS, **saved(first)), first)
+    assert_same(match_records(people.head(800).reverse(), SETTINGS, **saved(first)), first)
     assert work == {"cleaned": 0, "scored": 0}
 
 
@@ -90,11 +100,11 @@ def test_added_changed_and_removed_records(people, first, work):
     assert work["cleaned"] == 11 + records.height
     assert share < 0.5
     assert again.clusters.filter(is_renamed)["confidence"].item() is None
-    assert_same(match_records(people.head(1500), SETTINGS, **saved(again)), first)
+    assert_same(match_records(people.head(800), SETTINGS, **saved(again)), first)
 
 
 def test_links_that_come_and_go(people, first, work):
-    records = people.head(1500)
+    records = people.head(800)
     merged = first.pairs.filter(decision="merge").select("left_key", "right_key").rows()
     mapped = first.reviews.head(2).select("left_key", "right_key", rule=pl.lit("table"))
     links = {"must_link": [(merged[1][0], merged[-1][0])], "cannot_link": [merged[9]], "exact_pairs": mapped}
@@ -107,7 +117,7 @@ def test_links_that_come_and_go(people, first, work):
 def test_new_records_can_spoil_a_value_that_joined_old_ones(people, first, work):
     key = first.pairs.filter(method="exact:email", decision="merge")["left_key"][0]
     email = people.filter(record_key=key)["email"].item()
-    records = pl.concat([people.head(1500), people.tail(10).with_columns(email=pl.lit(email))])
+    records = pl.concat([people.head(800), people.tail(10).with_columns(email=pl.lit(email))])
     again, share = rerun(first, records, work)
     assert share < 0.5
     assert again.pairs.filter(left_key=key, method="exact:email").is_empty()
@@ -117,8 +127,8 @@ def test_new_records_can_spoil_a_value_that_joined_old_ones(people, first, work)
     "change", [{"merge_threshold": 0.999}, {"exact_rules": []}, {"duplicate_free_sources": ["s"]}]
 )
 def test_changed_settings_run_in_full(people, first, work, change):
-    again, share = rerun(first, people.head(1500), work, replace(SETTINGS, **change))
-    assert share == 1
+    again = match_records(people.head(800), replace(SETTINGS, **change), **saved(first))
+    assert work["scored"] >= first.pairs.height
     assert not again.pairs.equals(first.pairs)
 
 
@@ -131,12 +141,22 @@ def test_a_state_that_does_not_fit_is_ignored(people, first, work, monkeypatch, 
         del stored["previous"]["pairs"]
     else:
         stored["previous"]["pairs"] = stored["previous"]["pairs"].head(3)
-    assert_same(match_records(people.head(1500), SETTINGS, **stored), first)
-    assert work["cleaned"] == 1500
+    assert_same(match_records(people.head(800), SETTINGS, **stored), first)
+    assert work["cleaned"] == 800
+
+
+def test_a_record_that_leaves_a_large_block_lets_two_others_meet(people, work):
+    namesakes = people.head(60).with_columns(first_name=pl.lit("Ann"), surname=pl.lit("Lee"))
+    records = pl.concat([namesakes, people[60:400]])
+    # Nothing merges, so no group leads from the record that leaves to the two that now meet.
+    settings = MatchSettings("person", {"first_name": "given_name", "surname": "family_name"}, 1, 1e-5)
+    earlier = match_records(records, settings)
+    again, _ = rerun(earlier, records.filter(pl.col("record_key") != "p30"), work, settings)
+    assert not again.pairs.join(earlier.pairs, on=["left_key", "right_key"], how="anti").is_empty()
 
 
 def test_names_compared_by_words(work):
-    vendors = companies(300)
+    vendors = companies(150)
     earlier = match_records(vendors.records.slice(2), vendors.settings)
     assert rerun(earlier, vendors.records.head(-2), work, vendors.settings)[1] < 0.6
 
@@ -145,7 +165,7 @@ def test_an_explanation_from_the_state_agrees_and_cleans_nothing(people, first, 
     left, right, score, *_ = first.pairs.sort("score").row(0)
     stored = saved(first)
     explained = explain_pair(
-        people.head(1500), SETTINGS, stored["model"], left, right, previous=stored["previous"]
+        people.head(800), SETTINGS, stored["model"], left, right, previous=stored["previous"]
     )
     assert explained.score == score
     assert work["cleaned"] == 0

@@ -129,7 +129,7 @@ def test_own_splink_weights_are_used_as_given():
 
 
 def test_own_splink_settings_are_trained_stored_and_explained():
-    people = households(300, relatives=())
+    people = households(120, relatives=())
     columns = ["given_name", "family_name", "birth_date", "address"]
     splink = {
         "comparisons": [comparison(column) for column in columns],
@@ -147,6 +147,25 @@ def test_own_splink_settings_are_trained_stored_and_explained():
     assert [each.field for each in explained.fields] == columns
     odds = 2 ** (explained.prior_bits + sum(each.bits for each in explained.fields))
     assert explained.score == score == pytest.approx(odds / (1 + odds), abs=1e-6)
+
+
+@pytest.mark.parametrize("rows", [0, 1])
+def test_own_splink_settings_with_no_pairs(rows):
+    result = run(
+        SAME_EMAIL[0], SAME_EMAIL[1][:rows], settings={"splink": {"comparisons": [comparison("name")]}}
+    )
+    assert result.clusters.height == rows
+
+
+def test_own_splink_settings_may_link_sources_only():
+    splink = {
+        "link_type": "link_only",
+        "probability_two_random_records_match": 0.5,
+        "comparisons": [comparison("name", m_probability=0.95, u_probability=0.05)],
+    }
+    assert groups(
+        run(["name"], [("a1", "Ann"), ("a2", "Ann"), ("a3", "Bo"), ("b1", "Bo")], settings={"splink": splink})
+    ) == ["a1", "a2", "a3 b1"]
 
 
 @pytest.mark.parametrize(
