@@ -29,6 +29,16 @@ def hub(tmp_path_factory):
     hub.write("dbt_project/models/payees.sql", "select display_name from {{ source('golden', 'vendor') }}")
     hub.write("dbt_project/models/payee_count.sql", "select count(*) as n from {{ ref('payees') }}")
     hub.write("dbt_project/tests/no_bad_payee.sql", "from {{ ref('payees') }} where display_name like 'Bad%'")
+    hub.write(
+        "dbt_project/models/my tests.yml",
+        """
+        models:
+          - name: staff
+            columns:
+              - name: display_name
+                data_tests: [{relationships: {arguments: {to: "ref('person__crm__people')", field: name}}}]
+        """,
+    )
     assert hub.json("run")["not_built"] == []
     return hub
 

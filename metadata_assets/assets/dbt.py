@@ -1,8 +1,9 @@
 """dbt projects as assets, through dagster-dbt: the hub's own, and any that a user gives by `project_dir`."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from importlib.metadata import version
+from pathlib import PurePath
 from typing import Any
 
 import dagster as dg
@@ -86,7 +87,7 @@ class _Translator(DagsterDbtTranslator):
 def hub_assets(
     workspace: Workspace, store: Store, hub: HubProject
 ) -> list[dg.AssetsDefinition | dg.AssetSpec]:
-    """Dagster splits this one definition into a step before matching and a step after it."""
+    """Two steps, since each call of dbt costs seconds: what matching reads, and everything else."""
     views = {view.name for view in source_views(workspace)}
 
     def source_key(node: Properties) -> dg.AssetKey | None:
@@ -99,9 +100,49 @@ def hub_assets(
         [HUB], source_key, lambda node: "source_views" if node["name"] in views else "marts"
     )
 
+    steps = [
+        _hub_step(workspace, store, hub, translator, *step) for step in _hub_selections(hub.manifest, views)
+    ]
+    return [*(step for step in steps if step.keys), *_exposures(hub.manifest, translator, [HUB])]
+
+
+def _hub_selections(manifest: Properties, views: set[str]) -> Iterator[tuple[str, str, str]]:
+    """Each step's name, and what it selects and excludes."""
+    nodes, parents = manifest["nodes"], manifest["parent_map"]
+    tests = {name for name in nodes if name.startswith("test.")}
+    before = {name for name in nodes.keys() - tests if nodes[name]["name"] in views}
+    while above := {parent for name in before for parent in parents[name] if parent in nodes} - before:
+        before |= above
+    after = nodes.keys() - tests - before
+    # dbt would run a test of a view and a mart with the view, before the mart exists.
+    too_early = {test for test in tests if after.intersection(parents[test])}
+    for name, selected, excluded in (("hub_source_views", before, too_early), ("hub_marts", after, set())):
+        if selected:
+            yield name, _selector(manifest, selected), _selector(manifest, excluded)
+
+
+def _selector(manifest: Properties, unique_ids: Iterable[str]) -> str:
+    # By file as well, since a model's dotted name also matches a folder of that name.
+    return " ".join(
+        f"fqn:{'.'.join(node['fqn'])},file:{PurePath(node['original_file_path']).name}".replace(" ", "?")
+        for node in (manifest["nodes"][name] for name in sorted(unique_ids))
+    )
+
+
+def _hub_step(
+    workspace: Workspace,
+    store: Store,
+    hub: HubProject,
+    translator: _Translator,
+    name: str,
+    select: str,
+    exclude: str,
+) -> dg.AssetsDefinition:
     @dbt_assets(
         manifest=hub.manifest,
-        name="hub_dbt",
+        name=name,
+        select=select,
+        exclude=exclude,
         dagster_dbt_translator=translator,
         op_tags=STARTS_WITHOUT_ALL_INPUTS,
         pool=HUB_POOL,
@@ -132,7 +173,7 @@ def hub_assets(
             yield event
         _raise_unless_whole(invocation, held)
 
-    return [build, *_exposures(hub.manifest, translator, [HUB])]
+    return build
 
 
 def project_assets(
@@ -184,13 +225,6 @@ def _build(
 ) -> DbtCliInvocation:
     models = [context.assets_def.get_asset_spec(key).metadata[UNIQUE_ID] for key in held]
     tests = [child for model in models for child in manifest["child_map"][model] if child.startswith("test.")]
-    # By type as well, since a model's dotted name also matches a folder of that name.
-    excluded = [
-        f"fqn:{'.'.join(node['fqn'])},resource_type:{node['resource_type']},file:{node['path'].rpartition('/')[2]}"
-        if node["resource_type"] != "test"
-        else f"fqn:{'.'.join(node['fqn'])},resource_type:test"
-        for node in (manifest["nodes"][name] for name in [*models, *tests])
-    ]
     dbt = _Dbt(
         project_dir=str(folder.project_dir),
         profiles_dir=str(folder.profiles_dir),
@@ -198,7 +232,7 @@ def _build(
         dbt_executable=installed_program("dbt"),
         global_config_flags=["--no-use-colors"],
     )
-    arguments = ["build", *(["--exclude", " ".join(excluded)] if excluded else [])]
+    arguments = ["build", *(["--exclude", _selector(manifest, [*models, *tests])] if held else [])]
     return dbt.cli(arguments, context=context, target_path=folder.target_path, raise_on_error=False)
 
 
