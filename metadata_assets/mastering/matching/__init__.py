@@ -2,7 +2,12 @@
 
 from metadata_assets.mastering.matching.cleaning.text import is_placeholder
 from metadata_assets.mastering.matching.engine import match_records
-from metadata_assets.mastering.matching.explanation import Explanation, FieldEvidence, explain_pair
+from metadata_assets.mastering.matching.explanation import (
+    Explanation,
+    FieldEvidence,
+    explain_pair,
+    explain_pairs,
+)
 from metadata_assets.mastering.matching.results import MatchResult
 from metadata_assets.mastering.matching.settings import MatchSettings
 
@@ -12,6 +17,7 @@ __all__ = [
     "MatchResult",
     "MatchSettings",
     "explain_pair",
+    "explain_pairs",
     "is_placeholder",
     "match_records",
 ]

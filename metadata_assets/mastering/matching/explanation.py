@@ -1,7 +1,7 @@
 """Why two records got their score, field by field."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -10,7 +10,7 @@ import polars as pl
 from metadata_assets.errors import InputError
 from metadata_assets.mastering.matching.cleaning.text import fold
 from metadata_assets.mastering.matching.clustering import pair_frame
-from metadata_assets.mastering.matching.job import Job, prepare_job
+from metadata_assets.mastering.matching.job import Job, Link, prepare_job
 from metadata_assets.mastering.matching.judging import Judge, open_judge
 from metadata_assets.mastering.matching.own_splink import prior_bits
 from metadata_assets.mastering.matching.rules import SAME_SOURCE
@@ -77,19 +77,38 @@ def explain_pair(
 
     `previous`, the state of the last run, saves cleaning them again.
     """
+    keys = [(left_key, right_key)]
+    return explain_pairs(records, settings, model, keys, exact_pairs=exact_pairs, previous=previous)[0]
+
+
+def explain_pairs(
+    records: pl.DataFrame,
+    settings: MatchSettings,
+    model: dict[str, Any] | None,
+    keys: Sequence[Link],
+    *,
+    exact_pairs: pl.DataFrame | None = None,
+    previous: dict[str, pl.DataFrame] | None = None,
+) -> list[Explanation]:
+    """As `explain_pair` for each pair of keys, with the records prepared once."""
     job = prepare_job(records, settings, exact_pairs=exact_pairs, previous=previous)
-    left, right = _position(job, left_key), _position(job, right_key)
-    if left == right:
-        raise InputError(f'Both keys are "{left_key}". Name two different records.')
-    pair = pair_frame([(min(left, right), max(left, right))])
+    positions = [(_position(job, left), _position(job, right)) for left, right in keys]
+    for left_key, right_key in keys:
+        if left_key == right_key:
+            raise InputError(f'Both keys are "{left_key}". Name two different records.')
     with open_judge(job, model) as judge:
-        decided = judge.decide(pair).row(0, named=True)
-        if judge.own and judge.model.splink:
-            prior = prior_bits(judge.model.splink)
-            fields = [FieldEvidence(*item) for item in judge.own.itemise(pair, judge.model.splink)]
-        else:
-            rate = judge.model.match_rate(job.rows)
-            prior, fields = math.log2(rate / (1 - rate)), list(_evidence(judge, pair))
+        return [_explain(judge, left, right) for left, right in positions]
+
+
+def _explain(judge: Judge, left: int, right: int) -> Explanation:
+    pair = pair_frame([(min(left, right), max(left, right))])
+    decided = judge.decide(pair).row(0, named=True)
+    if judge.own and judge.model.splink:
+        prior = prior_bits(judge.model.splink)
+        fields = [FieldEvidence(*item) for item in judge.own.itemise(pair, judge.model.splink)]
+    else:
+        rate = judge.model.match_rate(judge.job.rows)
+        prior, fields = math.log2(rate / (1 - rate)), list(_evidence(judge, pair))
     if left > right:
         fields = [replace(each, left=each.right, right=each.left) for each in fields]
     conflicts = [reason for reason, vote in decided["votes"].items() if vote > 0]

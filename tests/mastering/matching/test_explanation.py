@@ -2,7 +2,7 @@ import polars as pl
 import pytest
 
 from metadata_assets.errors import InputError
-from metadata_assets.mastering.matching import MatchSettings, explain_pair, match_records
+from metadata_assets.mastering.matching import MatchSettings, explain_pair, explain_pairs, match_records
 from tests.mastering.matching.populations import companies, households
 
 RECORDS = pl.DataFrame(
@@ -48,12 +48,35 @@ def test_explanations_agree_with_the_run(population):
     result = match_records(population.records, population.settings)
     kinds = result.pairs.unique("decision", keep="first", maintain_order=True)
     assert kinds.height > 1
-    for left, right, score, method, *_ in kinds.iter_rows():
-        explained = explain_pair(population.records, population.settings, result.model, left, right)
+    keys = kinds.select("left_key", "right_key").rows()
+    explanations = explain_pairs(population.records, population.settings, result.model, keys)
+    for explained, score, method in zip(explanations, kinds["score"], kinds["method"], strict=True):
         assert (explained.score, explained.method) == (score, method)
         if method == "probabilistic" and not explained.conflicts:
             odds = 2 ** (explained.prior_bits + sum(each.bits for each in explained.fields))
             assert odds / (1 + odds) == pytest.approx(score, abs=1e-6)
+
+
+def test_a_mapped_pair_of_places():
+    places = pl.DataFrame(
+        {
+            "record_key": ["a", "b"],
+            "source": "s",
+            "name": ["Elm Works", "Plant 7"],
+            "address": ["4 Elm St", None],
+            "latitude": ["51,5", "51.5"],
+            "longitude": ["0.25", "0.25"],
+            "phone": ["020 7946 0321", None],
+        }
+    )
+    settings = MatchSettings("location", {column: column for column in places.columns[2:]})
+    mapped = pl.DataFrame({"left_key": ["b"], "right_key": ["a"], "rule": ["sites"]})
+    explained = explain_pair(places, settings, None, "a", "b", exact_pairs=mapped)
+    assert (explained.score, explained.method, explained.conflicts) == (1.0, "exact:sites", [])
+    assert [(each.field, each.left, each.right) for each in explained.fields] == [
+        ("org_name", "elm works", "plant 7"),
+        ("distance", "51.50000, 0.25000", "51.50000, 0.25000"),
+    ]
 
 
 @pytest.mark.parametrize(("keys", "message"), [("az", 'key "z"'), ("aa", "two different")])
