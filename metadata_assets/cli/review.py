@@ -147,8 +147,12 @@ def assign(
 def decisions(entity: EntityOption = None, output: FormatOption = Format.TEXT) -> None:
     """List every decision that stewards have made."""
     from metadata_assets.mastering.decisions import all_decisions
+    from metadata_assets.mastering.entities import chosen_entities
 
-    with open_store().read() as connection:
+    store = open_store()
+    if entity:
+        chosen_entities(store, entity)
+    with store.read() as connection:
         made = all_decisions(connection, entity)
     if output is Format.JSON:
         print_json({"decisions": [asdict(decision) | {"id": decision.label} for decision in made]})

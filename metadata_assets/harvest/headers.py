@@ -23,14 +23,19 @@ def find_header(rows: Sequence[Sequence[str]]) -> Header | None:
     width = median_high(positions[-1] for positions in filled.values())
     least = min(2, max(map(len, filled.values())))
 
-    def names_columns(positions: list[int]) -> bool:
+    def names_columns(cells: Sequence[str], positions: list[int]) -> bool:
         """A title is a lone cell at the left; headings over groups of columns are scattered ones."""
+        if positions[-1] < width and cells[positions[0] - 1].rstrip().endswith(":"):
+            return False
         if len(positions) > max(2, width / 2):
             return True
         spans_the_rows = positions[-1] >= width and len(positions) >= width - 1
         return spans_the_rows and (len(positions) >= least or positions[0] > 1)
 
-    row = next((index for index, positions in filled.items() if names_columns(positions)), next(iter(filled)))
+    row = next(
+        (index for index, positions in filled.items() if names_columns(rows[index], positions)),
+        next(iter(filled)),
+    )
     return Header(row, unique_names(rows[row][: filled[row][-1]]))
 
 
@@ -50,6 +55,9 @@ def without_blanks(rows: pl.DataFrame) -> pl.DataFrame:
     """Cells lose the spaces that pad them on the left, empty ones become null, and empty rows go."""
     unpadded = (c.str.strip_chars_start(" ") if c.str.starts_with(" ").any() else c for c in rows)
     rows = pl.DataFrame([c.replace("", None) if (c == "").any() else c for c in unpadded])
+    # Exports that were pasted together repeat their header.
+    if rows.width > 1 and (rows.to_series() == rows.columns[0]).any():
+        rows = rows.filter(~pl.all_horizontal(column.eq_missing(column.name) for column in rows))
     if rows.to_series().str.contains(r"\S").fill_null(False).all():
         return rows
     return rows.filter(pl.any_horizontal(pl.all().str.contains(r"\S")))

@@ -89,7 +89,7 @@ def _parquet(path: Path) -> pl.DataFrame:
         raise UnreadableSourceError(f"{path} is not a Parquet file ({error}). Export it again.") from None
     rows = pl.DataFrame([_as_text(column) for column in rows])
     rows.columns = unique_names(rows.columns)
-    return rows
+    return without_blanks(rows)
 
 
 def _as_text(column: pl.Series) -> pl.Series:

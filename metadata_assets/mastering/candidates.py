@@ -17,6 +17,7 @@ from metadata_assets.store.database import Store
 
 NO_NAME = "no record of its cluster has a name"
 SAME_EMAIL = "DUPLICATE_SUSPECT: two golden records have one e-mail address"
+_OVERRIDE = "override:D"
 # An address that more golden records share is a mailbox of a group, and says nothing about any pair.
 _MOST_SHARING_AN_EMAIL = 4
 
@@ -62,7 +63,7 @@ def propose(store: Store, plan: Plan, matched: Matched, *, is_shrink_confirmed: 
         records=records,
         golden=golden.select(
             "mdm_id",
-            survivorship.display_name(fields).alias("display_name"),
+            _display_name(fields).alias("display_name"),
             *fields,
             *(f"{name}_mdm_id" for name in links),
             "record_count",
@@ -129,7 +130,7 @@ def _overridden(
     for field, chosen in by_field.items():
         if field in golden.columns:
             values = {mdm_id: override.details["value"] for mdm_id, override in chosen.items()}
-            sources = {mdm_id: f"override:{override.label}" for mdm_id, override in chosen.items()}
+            sources = {mdm_id: f"{_OVERRIDE}{override.id}" for mdm_id, override in chosen.items()}
             golden = golden.with_columns(
                 pl.col("mdm_id")
                 .replace_strict(new, default=pl.col(column), return_dtype=pl.String)
@@ -137,6 +138,13 @@ def _overridden(
                 for column, new in ((field, values), (f"{field}.source", sources))
             )
     return golden
+
+
+def _display_name(fields: Mapping[str, str]) -> pl.Expr:
+    usual = survivorship.display_name(fields)
+    if "name" not in fields:
+        return usual
+    return pl.when(pl.col("name.source").str.starts_with(_OVERRIDE)).then("name").otherwise(usual)
 
 
 def _linked(golden: pl.DataFrame, name: str, targets: pl.LazyFrame | None) -> pl.DataFrame:
@@ -183,4 +191,4 @@ def _doubts(plan: Plan, matched: Matched, records: pl.DataFrame, golden: pl.Data
 def _representative() -> pl.Expr:
     """The record that gave the address, unless a steward did."""
     source = pl.col("email.source")
-    return pl.when(source.str.starts_with("override:D")).then("cluster_key").otherwise(source)
+    return pl.when(source.str.starts_with(_OVERRIDE)).then("cluster_key").otherwise(source)

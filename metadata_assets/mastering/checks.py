@@ -56,14 +56,21 @@ def records_accounted_for(candidates: Candidates, rules: Rules) -> list[str]:
 
 
 def no_source_shrank(candidates: Candidates, rules: Rules) -> list[str]:
-    """No source arrived empty or sharply smaller, unless a person has confirmed it."""
-    return [
-        f"{source} has {f'{now:,} records, down from {before:,}' if now else 'no records'}. "
-        "If that is right, run again with --confirm-shrink."
-        for source, (before, now) in candidates.source_sizes.items()
-        if not candidates.is_shrink_confirmed
-        and (not now or before - now > max(rules.max_shrink_share * before, _FEW_RECORDS))
-    ]
+    """No source arrived empty, sharply smaller or with other records under its ids, unless confirmed."""
+    objections = []
+    for source, (before, now, kept) in candidates.source_sizes.items():
+        tolerated = max(rules.max_shrink_share * before, _FEW_RECORDS)
+        if not now:
+            objections.append(f"{source} has no records.")
+        elif before - now > tolerated:
+            objections.append(f"{source} has {now:,} records, down from {before:,}.")
+        elif before - kept > tolerated:
+            objections.append(
+                f"Only {kept:,} of the {before:,} ids that {source} had still go with the same name. "
+                "See whether `id` names a lasting id."
+            )
+    cure = "If that is right, run again with --confirm-shrink."
+    return [] if candidates.is_shrink_confirmed else [f"{objection} {cure}" for objection in objections]
 
 
 CHECKS: tuple[Callable[[Candidates, Rules], list[str]], ...] = (

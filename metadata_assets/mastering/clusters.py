@@ -1,20 +1,20 @@
 """The match step: an entity's records, old decisions and stored model in; clusters out."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import polars as pl
 
 from metadata_assets.config.model import MappingTable, fields_among
 from metadata_assets.errors import InputError, did_you_mean
 from metadata_assets.mastering import intake
-from metadata_assets.mastering.decisions import all_decisions, constraints, version_of
-from metadata_assets.mastering.entities import Plan, certified_entities, saved_records
+from metadata_assets.mastering.continuity import compare_with_last
+from metadata_assets.mastering.decisions import Decision, all_decisions, constraints, standing, version_of
+from metadata_assets.mastering.entities import Plan, certified_entities
 from metadata_assets.mastering.intake import InputTable
 from metadata_assets.mastering.matching import MatchSettings, match_records
-from metadata_assets.mastering.stages import Matched, MatchMemory
+from metadata_assets.mastering.stages import Frames, Matched, MatchMemory
 from metadata_assets.store.database import Store
-
-_OUTCOME = ("record_key", "rejected_because", "cluster_key", "confidence", "mdm_id")
 
 
 def match_entity(
@@ -26,7 +26,7 @@ def match_entity(
     retrain: bool = False,
 ) -> Matched:
     frames = [intake.take_in(table) for table in tables]
-    sizes, left_out = _compared_with_last(store, plan, tables, frames)
+    sizes, left_out = compare_with_last(store, plan, tables, frames)
     records = intake.keyed([*frames, *left_out], plan.rules.repeated_ids)
     usable = matchable(records)
     with store.read() as connection:
@@ -34,11 +34,6 @@ def match_entity(
         certified = certified_entities(connection).get(plan.name)
     must_link, cannot_link = constraints(decisions, usable["record_key"])
     model = certified.model if certified and not retrain and certified.plan.kind == plan.kind else None
-    memory = (
-        MatchMemory.load(store, plan.name)
-        if model and MatchMemory.folder(store, plan.name).exists()
-        else None
-    )
     pointers = intake.exact_pairs(records, mapping_tables)
 
     result = match_records(
@@ -48,7 +43,7 @@ def match_entity(
         cannot_link=cannot_link,
         exact_pairs=pointers,
         model=model,
-        previous=memory.frames if memory and memory.model == model else None,
+        previous=remembered(store, plan.name, model),
     )
     MatchMemory(result.model, result.state).save(store, plan.name)
     is_placed = pl.col("rejected_because").is_null()
@@ -63,8 +58,21 @@ def match_entity(
         separated=[list(pair) for pair in cannot_link],
         model=result.model,
         decisions_version=version_of(decisions),
-        warnings=[*result.warnings, *_unknown_sources(plan, records, pointers)],
+        warnings=[
+            *result.warnings,
+            *_unknown_sources(plan, records, pointers),
+            *_undated(tables, frames),
+            *_idle(decisions, usable["record_key"]),
+        ],
     )
+
+
+def remembered(store: Store, entity: str, model: dict[str, Any] | None) -> Frames | None:
+    """What the last match left behind, if it used this model."""
+    if not model or not MatchMemory.folder(store, entity).exists():
+        return None
+    memory = MatchMemory.load(store, entity)
+    return memory.frames if memory.model == model else None
 
 
 def matchable(records: pl.DataFrame) -> pl.DataFrame:
@@ -93,34 +101,6 @@ def match_settings(plan: Plan, records: pl.DataFrame) -> MatchSettings:
     )
 
 
-def _compared_with_last(
-    store: Store, plan: Plan, tables: Sequence[InputTable], frames: Sequence[pl.DataFrame]
-) -> tuple[dict[str, list[int]], list[pl.DataFrame]]:
-    """The size of each source before and now, and the records of sources that this call leaves out."""
-    now = dict(pl.concat([frame["source"] for frame in frames]).value_counts().iter_rows())
-    empty = {table.name for table in tables if table.rows.is_empty()}
-    empty -= {table.name for table in tables if table.rows.height}
-    if (last := saved_records(store, plan.name)) is None:
-        return {source: [0, now.get(source, 0)] for source in [*now, *empty]}, []
-    # A table that assay.yaml no longer lists is gone on purpose. A file that is not given is merely left out.
-    covered_tables = empty if plan.is_from_files else {table.name for table in tables}
-    is_covered = pl.col("source").is_in(list(now)) | pl.col("table").is_in(list(covered_tables))
-    before = dict(last.filter(is_covered).group_by("source").len().collect().iter_rows())
-    sizes = {
-        source: [before.get(source, 0), now.get(source, 0)] for source in sorted({*before, *now, *empty})
-    }
-    if not plan.is_from_files:
-        return sizes, []
-    left_out = last.filter(~is_covered).drop(_OUTCOME).collect()
-    if left_out.is_empty():
-        return sizes, []
-    # A column that only this call's sources filled is theirs to bring again, or to drop.
-    theirs = last.filter(is_covered).select(pl.all().count()).collect().row(0, named=True)
-    return sizes, [
-        left_out.select(column.name for column in left_out if column.count() or not theirs[column.name])
-    ]
-
-
 def _unknown_sources(plan: Plan, records: pl.DataFrame, pointers: pl.DataFrame) -> list[str]:
     """A misspelt source would otherwise switch its setting off without a word."""
     sources = set(records["source"].unique())
@@ -132,3 +112,21 @@ def _unknown_sources(plan: Plan, records: pl.DataFrame, pointers: pl.DataFrame) 
         f'The settings of {plan.name} name an unknown source "{name}". {did_you_mean(name, sources)}'
         for name in sorted(named - sources)
     ]
+
+
+def _undated(tables: Sequence[InputTable], frames: Sequence[pl.DataFrame]) -> list[str]:
+    return [
+        f"{table.name}: {lost:,} values of {table.columns.updated_at} are not clearly dates, "
+        "and count as oldest. If day and month could be either way round, set date_order."
+        for table, frame in zip(tables, frames, strict=True)
+        if "updated_at" in frame.columns
+        and (lost := table.rows["updated_at"].count() - frame["updated_at"].count())
+    ]
+
+
+def _idle(decisions: Sequence[Decision], keys: pl.Series) -> list[str]:
+    made = standing(decisions, "link", "separate")
+    sides = [(decision.label, decision.details[side]) for decision in made for side in ("left", "right")]
+    present = set(keys.filter(keys.is_in([key for _, side in sides for key in side]))) if sides else set()
+    idle = dict.fromkeys(label for label, side in sides if present.isdisjoint(side))
+    return [f"These decisions name records that have left their source: {', '.join(idle)}."] if idle else []

@@ -4,7 +4,7 @@ from collections import defaultdict, deque
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from itertools import pairwise
+from itertools import pairwise, product
 from typing import Any, Literal
 
 import polars as pl
@@ -32,8 +32,8 @@ class Decision:
     entity: str
     kind: Kind
     details: dict[str, Any]
-    """For a link or separation, `left` and `right`: a record each, followed by others that stand in for it
-    if it leaves. For an override, `mdm_id`, `field` and `value`."""
+    """For a link or separation, `left` and `right`: a record each, followed by the others of its cluster
+    where the decision is about them too. For an override, `mdm_id`, `field` and `value`."""
     review_id: int | None
     note: str | None
     actor: str
@@ -123,19 +123,19 @@ def undo(connection: sa.Connection, name: str, steward: Steward) -> Decision:
     decision = found[-1]
     undone = {"undone_by": steward.actor, "undone_at": steward.at}
     connection.execute(decisions.update().filter_by(id=decision.id).values(undone))
-    # The next run brings the item back if the pair is still in doubt.
-    connection.execute(reviews.update().filter_by(id=decision.review_id).values(state="undone"))
+    connection.execute(reviews.update().filter_by(id=decision.review_id).values(state="open"))
     ledger.append(connection, "steward.undo", {"decision": decision.id}, actor=steward.actor, at=steward.at)
     return decision
 
 
 def contradiction(made: Sequence[Decision]) -> list[Decision]:
-    """A separation and the chain of links that joins its two records, if there is one."""
+    """A separation and the chain of links that joins its two sides, if there is one."""
     neighbours = _neighbours(standing(made, "link"))
     for separation in standing(made, "separate"):
-        start, end = separation.pair
-        if start in neighbours and end in neighbours and end in (paths := _paths(neighbours, start)):
-            return [separation, *paths[end]]
+        for start in neighbours.keys() & separation.details["left"]:
+            paths = _paths(neighbours, start)
+            if ends := paths.keys() & separation.details["right"]:
+                return [separation, *paths[min(ends)]]
     return []
 
 
@@ -152,27 +152,24 @@ def constraints(made: Sequence[Decision], keys: pl.Series) -> tuple[list[Pair], 
             joined = groups[left] | groups[right]
             groups.update(dict.fromkeys(joined, joined))
 
-    def stand_ins(decision: Decision) -> Pair | None:
-        def candidates(keys: list[str]) -> list[str]:
-            # Whatever is linked to a separated record is separated too.
-            return [*keys[:1], *sorted(groups[keys[0]]), *keys] if decision.kind == "separate" else keys
-
-        left, right = (
-            next((key for key in candidates(decision.details[side]) if key in present), None)
-            for side in ("left", "right")
-        )
-        return (left, right) if left and right and groups[left] is not groups[right] else None
-
     for link in links:
         join(*link.pair)
-    never = sorted(set(filter(None, map(stand_ins, separations))))
-    # Nobody checked stand-ins for contradictions, so a link between them gives way to a separation.
+    apart = {
+        (left, right)
+        for separation in separations
+        for left, right in product(separation.details["left"], separation.details["right"])
+        if groups[left] is not groups[right]
+    }
+    # The rest of the two clusters comes along, but gives way to a separation.
     for link in links:
-        if pair := stand_ins(link):
-            both = groups[pair[0]] | groups[pair[1]]
-            if not any(both >= set(separated) for separated in never):
-                join(*pair)
-    return sorted({pair for group in groups.values() for pair in pairwise(sorted(group & present))}), never
+        for member in (*link.details["left"], *link.details["right"]):
+            both = groups[link.pair[0]] | groups[member]
+            if not any(left in both and right in both for left, right in apart):
+                join(link.pair[0], member)
+
+    must = {pair for group in groups.values() for pair in pairwise(sorted(group & present))}
+    stand_ins = ((groups[left] & present, groups[right] & present) for left, right in apart)
+    return sorted(must), sorted({(min(left), min(right)) for left, right in stand_ins if left and right})
 
 
 def _neighbours(links: Iterable[Decision]) -> dict[str, list[tuple[str, Decision]]]:

@@ -27,6 +27,8 @@ class Plan:
     links: dict[str, str] = field(default_factory=dict)
     """The entity that each link points at."""
     splink: dict[str, Any] | None = None
+    readings: dict[str, dict[str, Any]] = field(default_factory=dict)
+    """How each source's file was last read, so that a newer export is read in the same way."""
 
     def to_json(self) -> dict[str, Any]:
         return vars(self) | {"rules": self.rules.model_dump(mode="json", include=set(Rules.model_fields))}

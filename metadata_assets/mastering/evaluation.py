@@ -1,5 +1,6 @@
 """Scores a crosswalk against a user's own labels: true clusters, or pairs marked as match or not."""
 
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,6 +13,8 @@ from metadata_assets.mastering.intake import trimmed
 from metadata_assets.mastering.matching.scoring import pairwise_scores
 
 _YES, _NO = ("1", "true", "yes", "y", "match"), ("0", "false", "no", "n", "distinct", "non-match")
+_SIDE = r"\b(left|right|[lrab12])\b"
+_CLUSTER = r"cluster|entity|group|tru(e|th)|label"
 _SHAPES = "Give the columns `id, cluster`, or `source, source_id, cluster`, or `left, right, is_match`."
 
 
@@ -26,6 +29,8 @@ class Evaluation:
 
 
 def read_table(path: Path) -> pl.DataFrame:
+    if not path.is_file():
+        raise InputError(f"{path} is not a file.")
     rows = next(iter(read_sheets(path).values()))
     return pl.DataFrame([trimmed(column) for column in rows])
 
@@ -43,6 +48,11 @@ def evaluate(crosswalk: pl.DataFrame, path: Path) -> Evaluation:
         labels = labels.select(
             pl.concat_str(source, record, separator=":").alias("record"), pl.col(cluster).alias("cluster")
         )
+    elif labels.width == 2:
+        if len({re.sub(_SIDE, "", heading).strip() for heading in headings}) == 1:
+            raise InputError(f"{path} lists pairs without saying which match. {_SHAPES}")
+        is_cluster = [bool(re.search(_CLUSTER, heading)) for heading in headings]
+        labels = labels.select(labels.columns[::-1]) if is_cluster == [True, False] else labels
     if labels.width not in (2, 3):
         raise InputError(f"{path} has {labels.width} columns. {_SHAPES}")
 
@@ -53,6 +63,8 @@ def evaluate(crosswalk: pl.DataFrame, path: Path) -> Evaluation:
     if known.is_empty():
         raise InputError(f"{path} names no record that the crosswalk has. {_SHAPES}")
     if labels.width == 2:
+        if (twice := known.unique().filter(pl.col("a").is_duplicated())).height:
+            raise InputError(f"{path}: {twice['a'].sort()[0]} is in two clusters. Keep one.")
         scores = pairwise_scores(found, known.select(record_key="a", cluster="label").unique("record_key"))
         precision, recall = scores.precision, scores.recall
     else:

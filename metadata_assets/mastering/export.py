@@ -10,7 +10,7 @@ from metadata_assets.store.files import replacing
 
 _FORMULA = r"^[=+\-@\t\r]"
 # Digits and punctuation can call no function and name no cell.
-_NUMBER_OR_PHONE = r"^[+\-][\d\s().,/\-]*\d[)]?(?:[eE][+\-]?\d+|(?i: ?(?:x|ext\.?) ?)\d+)?$"
+_NUMBER_OR_PHONE = r"^[+\-][\d\s().,/\-]*\d[)]?(?:[eE][+\-]?\d+|(?i: ?(?:x|ext\.?) ?)\d+)?(?i: \([a-z ]+\))?$"
 
 
 def is_formula(text: pl.Expr) -> pl.Expr:

@@ -12,8 +12,10 @@ from metadata_assets.config.document import Document
 from metadata_assets.config.model import Columns, FileMapping, MappingTable
 from metadata_assets.errors import InputError, did_you_mean
 from metadata_assets.harvest.sheets import file_stem, read_sheets
+from metadata_assets.mastering.entities import Plan
 from metadata_assets.mastering.inference import infer_fields, infer_id, infer_source, plain_heading
 from metadata_assets.mastering.intake import InputTable
+from metadata_assets.mastering.survivorship import NAME_MEANINGS
 
 
 @dataclass(frozen=True)
@@ -53,45 +55,106 @@ def read_files(arguments: Sequence[str]) -> list[Sheet]:
 
 
 def input_tables(
-    sheets: Sequence[Sheet], mapping: FileMapping, document: Document | None, kind: str
+    sheets: Sequence[Sheet], mapping: FileMapping, document: Document | None, plan: Plan
 ) -> tuple[list[tuple[Sheet, InputTable]], list[str]]:
     """The tables, each with the sheet it came from, and warnings."""
     warnings = _absent_columns(sheets, mapping, document) if document else []
-    chosen = [(sheet, _columns(sheet, mapping, kind)) for sheet in sheets]
+    chosen = [(sheet, _columns(sheet, mapping, plan.kind)) for sheet in sheets]
     tables = []
     for sheet, columns in chosen:
         siblings = [(other, its) for other, its in chosen if other.path == sheet.path and its.fields]
-        if not siblings:
+        if siblings and not columns.fields:
+            warnings.append(f"{sheet} was left out: none of its columns has a known meaning.")
+            continue
+        # The first sheet goes by the file's name, so that adding another renames nothing.
+        is_first = not siblings or sheet is siblings[0][0] or _is_one_source(siblings)
+        source = sheet.source if is_first else f"{sheet.source}.{sheet.name}"
+        last = plan.readings.get(source)
+        columns = _as_last_read(sheet, columns, mapping, last) if last else columns
+        if not columns.fields:
             cure = "Add them to the mapping." if mapping.fields else "Say what they mean with --mapping."
             raise InputError(
                 f"{sheet}: none of its columns has a known meaning: {', '.join(sheet.rows.columns)}. {cure}"
             )
-        if not columns.fields:
-            warnings.append(f"{sheet} was left out: none of its columns has a known meaning.")
-            continue
-        source = sheet.source if _is_one_source(siblings) else f"{sheet.source}.{sheet.name}"
         rows = pl.DataFrame([sheet.rows[column].alias(name) for name, column in columns.renames.items()])
-        tables.append((sheet, InputTable(source, rows, columns)))
+        tables.append(
+            (
+                sheet,
+                InputTable(
+                    source, rows, columns, last["id_fields"] if last else list(columns.hub_names.values())
+                ),
+            )
+        )
+    named = [
+        any(meaning in NAME_MEANINGS for meaning in table.columns.fields.values()) for _, table in tables
+    ]
+    warnings += [
+        f"{sheet} has no column known to be a name, so its records are rejected unless they match another's."
+        for (sheet, _), has_name in zip(tables, named, strict=True)
+        if any(named) and not has_name
+    ]
     return tables, warnings
 
 
-def _columns(sheet: Sheet, mapping: FileMapping, kind: str) -> Columns:
-    def present(by_column: dict[str, Any]) -> dict[str, Any]:
-        return {found: value for name, value in by_column.items() if (found := sheet.column(name))}
+def reading_of(table: InputTable, mapping: FileMapping, last: dict[str, Any] | None) -> dict[str, Any]:
+    is_told = bool(mapping.fields) or bool(
+        last and last["is_told"] and last["columns"]["fields"].keys() >= table.columns.fields.keys()
+    )
+    return {
+        "columns": table.columns.model_dump(mode="json"),
+        "is_told": is_told,
+        "id_fields": list(table.id_fields),
+    }
+
+
+def _columns(sheet: Sheet, mapping: Columns, kind: str) -> Columns:
+    columns = _present(sheet, mapping)
+    if not mapping.fields:
+        columns = columns.model_copy(update={"fields": infer_fields(sheet.rows, kind)})
+    own_id = columns.id or infer_id(sheet.rows, columns)
+    source = columns.source if mapping.source or mapping.fields else infer_source(sheet.rows, own_id)
+    return columns.model_copy(update={"id": own_id, "source": source})
+
+
+def _present(sheet: Sheet, told: Columns) -> Columns:
+    """Those of the columns that the sheet has, as it spells them."""
+
+    def found(by_column: dict[str, Any]) -> dict[str, Any]:
+        return {column: value for name, value in by_column.items() if (column := sheet.column(name))}
 
     links = {
         name: link.model_copy(update={"column": sheet.column(link.column)})
-        for name, link in mapping.links.items()
+        for name, link in told.links.items()
     }
-    columns = Columns(
-        source=sheet.column(mapping.source) if mapping.source or mapping.fields else infer_source(sheet.rows),
-        updated_at=sheet.column(mapping.updated_at),
-        fields=present(mapping.fields or infer_fields(sheet.rows, kind)),
-        references=present(mapping.references),
+    return Columns(
+        id=sheet.column(told.id),
+        source=sheet.column(told.source),
+        updated_at=sheet.column(told.updated_at),
+        fields=found(told.fields),
+        references=found(told.references),
         links={name: link for name, link in links.items() if link.column},
-        date_order=mapping.date_order,
+        date_order=told.date_order,
     )
-    return columns.model_copy(update={"id": sheet.column(mapping.id) or infer_id(sheet.rows, columns)})
+
+
+def _as_last_read(sheet: Sheet, columns: Columns, mapping: FileMapping, last: dict[str, Any]) -> Columns:
+    """What this call's mapping leaves open stays as it was. Above all the id, on which every mdm_id hangs."""
+    before = Columns.model_validate(last["columns"])
+    still = _present(sheet, before)
+    if last["is_told"] and not mapping.fields and len(still.fields) == len(before.fields):
+        told = _present(sheet, mapping).model_dump(exclude_defaults=True)
+        columns = Columns.model_validate(still.model_dump() | told)
+    if not mapping.source and still.source:
+        columns = columns.model_copy(update={"source": still.source})
+    if sheet.column(mapping.id):
+        return columns
+    if before.id and not still.id:
+        raise InputError(
+            f'{sheet} has no column "{before.id}", which was the id of its records last time. '
+            "Name the column that holds those ids with `id` in a mapping; "
+            "or, if these are other records, pass NEW_SOURCE=FILE."
+        )
+    return columns.model_copy(update={"id": still.id})
 
 
 def _is_one_source(sheets: list[tuple[Sheet, Columns]]) -> bool:
@@ -124,8 +187,8 @@ def _absent_columns(sheets: Sequence[Sheet], mapping: FileMapping, document: Doc
     return warnings
 
 
-def read_mapping_table(listed: MappingTable, folder: Path) -> pl.DataFrame:
-    sheet = read_files([str(folder / listed.table)])[0]
+def read_mapping_table(listed: MappingTable) -> pl.DataFrame:
+    sheet = read_files([listed.table])[0]
     for name in listed.columns:
         if not sheet.column(name):
             raise InputError(f'{sheet} has no column "{name}". {did_you_mean(name, sheet.rows.columns)}')

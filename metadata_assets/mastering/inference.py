@@ -17,8 +17,10 @@ _HEADINGS = {
     r"(?: ?(?:number|no|num))?",
     "birth_date": r"dob|d o b|born(?: on)?|birth ?(?:date|day|dt)|date ?(?:of ?)?birth|geburtsdatum|"
     r"date de naissance|fecha de nacimiento",
-    "given_name": r"(?:first|given|fore|christian) ?names?|first|given|f ?name|vorname|prenom|nombre",
-    "family_name": r"(?:last|family|sur) ?name|last|family|l ?name|nachname|nom|apellidos?",
+    "given_name": r"(?:first|given|fore|christian) ?names?|first|given|name (?:first|given)|"
+    r"f ?name|vorname|prenom|nombre",
+    "family_name": r"(?:last|family|sur) ?name|last|family|name (?:last|family)|"
+    r"l ?name|nachname|nom|apellidos?",
     "national_id": r"(?:ssn|nino?|bsn|soc(?:ial)? sec(?:urity)?|national(?: insurance)?|passport|nhs)"
     r"(?: (?:id|number|no))?",
     "tax_id": r"(?:vat|tax|ein|tin|abn|gst|siret|ust)(?: ?(?:id|number|no|code|reg))*",
@@ -40,7 +42,10 @@ _PERSONAL = {"given_name", "family_name", "birth_date", "national_id"}
 _NAME_OF_KIND = {"vendor": "maker", "org_unit": "unit", "location": "site"}
 _LEGAL_FORM = r"(?i)\b(inc|ltd|limited|llc|gmbh|corp|corporation|plc|company|university|institute)\b"
 _UNLIKE_A_PERSON = r"(?i)^\S+$|[\d&]|'s\b|\b(the|of|and)\b|(\S+ ){4}"
-_OWN_ID = r"(?:(?:record|rec|row|unique|source) ?)?id|uid|uuid|key|pk"
+_OF_SOMEONE_ELSE = (
+    r"\b(manager|supervisor|assistant|emergency|spouse|partner|kin|parent|guardian|referrer)s?\b"
+)
+_OWN_ID = r"(?:(?:record|rec|unique|source) ?)?id|uid|uuid|key|pk"
 _SOME_ID = r".*\b(?:id|no|nr|num|number|key|ref)|[a-z]{3,}id|badge"
 
 
@@ -51,8 +56,13 @@ def plain_heading(column: str) -> str:
 
 def _clues(rows: pl.DataFrame) -> dict[str, str]:
     clues = {}
-    for column in rows.head(_SAMPLE_ROWS):
+    # By heading, so that "Address 1" is the first address wherever its column stands.
+    for column in sorted(
+        rows.head(_SAMPLE_ROWS), key=lambda c: (plain_heading(c.name).count(" "), plain_heading(c.name))
+    ):
         heading = re.sub(r" \d+$", "", plain_heading(column.name))
+        if re.search(_OF_SOMEONE_ELSE, heading):
+            continue
         clue = next(
             (c for c, words in _HEADINGS.items() if re.fullmatch(f"{_FILLER}(?:{words})", heading)), None
         )
@@ -72,7 +82,13 @@ def infer_kind(tables: Sequence[pl.DataFrame]) -> str:
     found = [(clue, rows[column]) for rows in tables for column, clue in _clues(rows).items()]
     clues = {clue for clue, _ in found}
     names = [values.head(_SAMPLE_ROWS) for clue, values in found if clue == "name"]
-    if clues & _PERSONAL:
+    # The contact at a supplier does not make it a person.
+    own = {
+        clue
+        for clue, values in found
+        if "maker" not in clues or not plain_heading(values.name).startswith("contact")
+    }
+    if own & _PERSONAL:
         return "person"
     if "tax_id" in clues or any(_mostly(values, _LEGAL_FORM, 0.2) for values in names):
         return "vendor"
@@ -102,20 +118,30 @@ def infer_fields(rows: pl.DataFrame, kind: str) -> dict[str, str]:
 
 
 def infer_id(rows: pl.DataFrame, taken: Columns) -> str | None:
-    """A column plainly called an id, or else the first that sounds like one and never repeats."""
+    """A column plainly called an id, or else the first that sounds like one and hardly ever repeats.
+
+    Never a row number, which would name another record after the next sort.
+    """
     headings = {column: plain_heading(column) for column in rows.columns}
     for column, heading in headings.items():
         if re.fullmatch(_OWN_ID, heading):
             return column
+    rows = rows.unique()
     for column, heading in headings.items():
-        values = rows[column].drop_nulls()
-        is_like_id = re.fullmatch(_SOME_ID, heading) and column not in taken.columns_read
-        if is_like_id and values.n_unique() == values.len() >= rows.height * 0.9:
+        is_like_id = re.fullmatch(_SOME_ID, heading) and not re.match(r"row|line", heading)
+        if (
+            is_like_id
+            and column not in taken.columns_read
+            and rows[column].drop_nulls().n_unique() >= rows.height * 0.9
+        ):
             return column
     return None
 
 
-def infer_source(rows: pl.DataFrame) -> str | None:
-    return next(
-        (c for c in rows.columns if plain_heading(c) in ("source", "source system", "source dataset")), None
-    )
+def infer_source(rows: pl.DataFrame, id_column: str | None) -> str | None:
+    """Only where ids repeat without it: a column called Source is more often where a lead came from."""
+    for column in rows.columns if id_column else ():
+        if plain_heading(column) in ("source", "system", "source system", "source dataset"):
+            is_needed = rows.select(column, id_column).n_unique() > rows.select(id_column).n_unique()
+            return column if is_needed else None
+    return None

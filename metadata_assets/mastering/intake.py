@@ -11,6 +11,7 @@ from metadata_assets.store import duck
 
 NO_ID = "it has no id"
 REPEATED_ID = "another record has the same id"
+BY_REFERENCE, BY_MAPPING_TABLE = "reference", "mapping_table"
 _UNTIDY = r"^\s|\s$|\s\s|[^\S ]|[\x00-\x08\x{200b}\x{feff}\p{M}]"
 
 
@@ -21,6 +22,8 @@ class InputTable:
     rows: pl.DataFrame
     """Text, under the hub's column names."""
     columns: Columns
+    id_fields: Sequence[str] = ()
+    """Without an id column, the fields to derive one from. Default: all."""
 
 
 def take_in(table: InputTable) -> pl.DataFrame:
@@ -40,7 +43,9 @@ def take_in(table: InputTable) -> pl.DataFrame:
     if "updated_at" in rows.columns:
         rows = rows.with_columns(_moments(rows["updated_at"], rows["source"], table.columns.date_order))
     ids = (
-        whole_numbers(rows["source_id"]) if "source_id" in rows.columns else _derived_ids(rows, list(fields))
+        whole_numbers(rows["source_id"])
+        if "source_id" in rows.columns
+        else _derived_ids(rows, [field for field in table.id_fields if field in fields] or list(fields))
     )
 
     targets = {f"{REFERENCE_PREFIX}{n}": to for n, to in enumerate(table.columns.references.values(), 1)}
@@ -82,7 +87,9 @@ def _moments(texts: pl.Series, sources: pl.Series, order: str | None) -> pl.Seri
     hour = (hour % 12 + (clock[2] == "pm").cast(pl.Int32) * 12).fill_null(hour)
     time = (" " + hour.cast(pl.String).str.zfill(2) + clock[1]).fill_null("")
     days = iso_dates(texts, sources, order).str.extract(r"^(\d{4}-\d\d-\d\d)$")
-    return exact.fill_null(days + time).alias(texts.name)
+    seconds = texts.str.extract(r"^(\d{9,10})(?:\d{3}|\.\d+)?$").cast(pl.Int64)
+    since_epoch = pl.from_epoch(seconds).dt.strftime("%Y-%m-%d %H:%M:%S")
+    return exact.fill_null(since_epoch).fill_null(days + time).alias(texts.name)
 
 
 def _derived_ids(rows: pl.DataFrame, fields: list[str]) -> pl.Series:
@@ -125,11 +132,11 @@ def exact_pairs(records: pl.DataFrame, listed: Sequence[tuple[MappingTable, pl.D
     pairs = [pl.DataFrame(schema=dict.fromkeys(("left_key", "right_key", "rule"), pl.String))]
     for column in records.columns:
         if column.startswith(REFERENCE_PREFIX):
-            pairs.append(records.select(left_key="record_key", right_key=column, rule=pl.lit("reference")))
+            pairs.append(records.select(left_key="record_key", right_key=column, rule=pl.lit(BY_REFERENCE)))
     for mapping, rows in listed:
         keys = [_keys(source, rows[column]) for column, source in mapping.columns.items()]
         pairs += [
-            pl.DataFrame({"left_key": left, "right_key": right}).with_columns(rule=pl.lit("mapping_table"))
+            pl.DataFrame({"left_key": left, "right_key": right}).with_columns(rule=pl.lit(BY_MAPPING_TABLE))
             for index, left in enumerate(keys)
             for right in keys[index + 1 :]
         ]

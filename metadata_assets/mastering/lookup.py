@@ -7,10 +7,11 @@ import polars as pl
 import sqlalchemy as sa
 
 from metadata_assets.errors import InputError
-from metadata_assets.mastering.clusters import match_settings, matchable
+from metadata_assets.mastering.clusters import match_settings, matchable, remembered
 from metadata_assets.mastering.decisions import all_decisions, standing
 from metadata_assets.mastering.entities import Certified, chosen_entities, find_records, saved_records
-from metadata_assets.mastering.matching import explain_pair
+from metadata_assets.mastering.intake import BY_MAPPING_TABLE, BY_REFERENCE
+from metadata_assets.mastering.matching import explain_pairs
 from metadata_assets.mastering.publication import latest_publication
 from metadata_assets.mastering.register import retired_ids, survivor
 from metadata_assets.store.database import Store
@@ -72,9 +73,21 @@ def explain(store: Store, name: str, other: str | None, entity: str | None) -> d
         made = standing(all_decisions(connection, plan.name), "link", "separate")
 
     usable = matchable(records)
+    # The log knows which pairs a reference or a mapping table joined, without the table itself.
+    latest = log.filter(pl.col("left_key").is_in([left for left, _ in pairs]), pl.col("method") != "manual")
+    latest = latest.unique(["left_key", "right_key"], keep="last", maintain_order=True)
+    mapped = latest.select("left_key", "right_key", rule=pl.col("method").str.strip_prefix("exact:"))
+    explanations = explain_pairs(
+        usable,
+        match_settings(plan, usable),
+        certified.model,
+        pairs,
+        exact_pairs=mapped.filter(pl.col("rule").is_in([BY_REFERENCE, BY_MAPPING_TABLE])),
+        previous=remembered(store, plan.name, certified.model),
+    )
     explained = []
-    for left, right in pairs:
-        found = asdict(explain_pair(usable, match_settings(plan, usable), certified.model, left, right))
+    for (left, right), explanation in zip(pairs, explanations, strict=True):
+        found = asdict(explanation)
         history = log.filter(left_key=left, right_key=right).drop("left_key", "right_key")
         ids = records.filter(pl.col("record_key").is_in([left, right])).drop_nulls("cluster_key")
         explained.append(

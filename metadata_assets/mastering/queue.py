@@ -17,7 +17,7 @@ from metadata_assets.store.database import Store
 from metadata_assets.store.schema import reviews
 
 _DEFAULT_ASSIGNEE = "stewards"
-_MOST_STAND_INS = 20
+_MOST_MEMBERS = 100
 ITEM_SCHEMA: dict[str, Any] = {
     "id": pl.Int64,
     **dict.fromkeys(("entity", "left_key", "right_key", "left_mdm_id", "right_mdm_id"), pl.String),
@@ -99,8 +99,8 @@ def settle(store: Store, name: str, *, is_match: bool, steward: Steward) -> Deci
     with store.write() as connection:
         item = _open_item(connection, name)
         details = {
-            "left": _cluster(store, item.entity, item.left_key),
-            "right": _cluster(store, item.entity, item.right_key),
+            "left": cluster_of(store, item.entity, item.left_key),
+            "right": cluster_of(store, item.entity, item.right_key),
         }
         kind: Kind = "link" if is_match else "separate"
         decision = decide(connection, item.entity, kind, details, steward, item.id)
@@ -110,13 +110,13 @@ def settle(store: Store, name: str, *, is_match: bool, steward: Steward) -> Deci
     return decision
 
 
-def _cluster(store: Store, entity: str, key: str) -> list[str]:
+def cluster_of(store: Store, entity: str, key: str) -> list[str]:
     """The record, then the others of its cluster: the steward judged them all."""
     if (records := saved_records(store, entity)) is None:
         return [key]
     keys = records.select("record_key", "cluster_key")
     members = keys.join(keys.filter(record_key=key), on="cluster_key", how="semi").collect()["record_key"]
-    return [key, *sorted(set(members) - {key})[:_MOST_STAND_INS]]
+    return [key, *sorted(set(members) - {key})[:_MOST_MEMBERS]]
 
 
 def assign(connection: sa.Connection, name: str, assignee: str, steward: Steward) -> None:

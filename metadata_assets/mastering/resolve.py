@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -15,12 +15,19 @@ from metadata_assets.errors import InputError, did_you_mean
 from metadata_assets.mastering import export
 from metadata_assets.mastering.candidates import propose
 from metadata_assets.mastering.clusters import match_entity
-from metadata_assets.mastering.entities import Certified, Plan, certified_entities, read_splink, saved_records
-from metadata_assets.mastering.file_input import Sheet, input_tables, read_files, read_mapping_table
-from metadata_assets.mastering.inference import infer_kind
+from metadata_assets.mastering.entities import Certified, Plan, certified_entities, read_splink
+from metadata_assets.mastering.file_input import (
+    Sheet,
+    input_tables,
+    read_files,
+    read_mapping_table,
+    reading_of,
+)
+from metadata_assets.mastering.inference import infer_fields, infer_kind
 from metadata_assets.mastering.intake import InputTable
 from metadata_assets.mastering.publication import publish
 from metadata_assets.mastering.queue import with_names
+from metadata_assets.mastering.survivorship import NAME_MEANINGS
 from metadata_assets.store.database import Store
 
 EXPORTS = ("crosswalk.csv", "golden.csv", "review.csv", "rejected.csv", "retired.csv")
@@ -54,15 +61,16 @@ class Outcome:
 def resolve(store: Store, request: Request, tell: Callable[[str], None] = lambda _: None) -> Outcome:
     document = read_document(request.mapping) if request.mapping else None
     mapping = validate_mapping(document) if document else FileMapping()
-    folder = request.mapping.parent if request.mapping else Path()
     sheets = read_files(request.files)
     if overwritten := {s.path.resolve() for s in sheets} & {
         (request.out / name).resolve() for name in EXPORTS
     }:
         raise InputError(f"--out would overwrite the input {overwritten.pop()}. Give another folder.")
-    plan = _plan(store, request, mapping, sheets, folder)
-    tables, warnings = input_tables(sheets, mapping, document, plan.kind)
-    listed = [(table, read_mapping_table(table, folder)) for table in mapping.mapping_tables]
+    plan = _plan(store, request, mapping, sheets)
+    tables, warnings = input_tables(sheets, mapping, document, plan)
+    readings = {table.name: reading_of(table, mapping, plan.readings.get(table.name)) for _, table in tables}
+    plan = replace(plan, readings=plan.readings | readings)
+    listed = [(table, read_mapping_table(table)) for table in plan.rules.mapping_tables]
     export.prepare_folder(request.out)
     for sheet, table in tables:
         tell(_describe(sheet, table, plan.kind))
@@ -100,9 +108,7 @@ def resolve(store: Store, request: Request, tell: Callable[[str], None] = lambda
     )
 
 
-def _plan(
-    store: Store, request: Request, mapping: FileMapping, sheets: Sequence[Sheet], folder: Path
-) -> Plan:
+def _plan(store: Store, request: Request, mapping: FileMapping, sheets: Sequence[Sheet]) -> Plan:
     if request.kind and request.kind not in KINDS:
         raise InputError(f'--entity "{request.kind}" is not a kind. {did_you_mean(request.kind, KINDS)}')
     if request.name and not re.fullmatch(r"[a-z][a-z0-9_]*", request.name):
@@ -110,7 +116,7 @@ def _plan(
     with store.read() as connection:
         known = certified_entities(connection)
     kind = request.kind or mapping.entity
-    name = request.name or kind or _entity_of_sources(store, known, {sheet.source for sheet in sheets})
+    name = request.name or kind or _entity_of_sources(known, sheets)
     kind = kind or (known[name].plan.kind if name in known else infer_kind([sheet.rows for sheet in sheets]))
     name = name or kind
     before = known[name].plan if name in known else None
@@ -121,18 +127,33 @@ def _plan(
             else "is mastered by `assay run` in this workspace"
         )
         raise InputError(f"The entity {name} {why}. Keep these files apart from it with --name.")
-    links = (before.links if before else {}) | {link: to.entity for link, to in mapping.links.items()}
+    if request.mapping is None:
+        return before or Plan(name, kind, mapping, is_from_files=True)
+
+    folder = request.mapping.parent.absolute()
+    listed = tuple(t.model_copy(update={"table": str(folder / t.table)}) for t in mapping.mapping_tables)
     return Plan(
-        name, kind, mapping, is_from_files=True, links=links, splink=read_splink(folder, mapping.splink)
+        name,
+        kind,
+        mapping.model_copy(update={"mapping_tables": listed}),
+        is_from_files=True,
+        links=(before.links if before else {}) | {link: to.entity for link, to in mapping.links.items()},
+        splink=read_splink(folder, mapping.splink),
+        readings=before.readings if before else {},
     )
 
 
-def _entity_of_sources(store: Store, known: dict[str, Certified], sources: set[str]) -> str:
-    """A newer export belongs where the last one went, whatever its columns alone would suggest."""
+def _entity_of_sources(known: dict[str, Certified], sheets: Sequence[Sheet]) -> str:
+    """A newer export belongs where the last one went, unless it has no name of that kind."""
     for name, certified in known.items():
-        records = saved_records(store, name) if certified.plan.is_from_files else None
-        if records is not None and sources & set(records.select("table").unique().collect().to_series()):
-            return name
+        for sheet in sheets:
+            if last := certified.plan.readings.get(sheet.source):
+                still = [
+                    meaning for column, meaning in last["columns"]["fields"].items() if sheet.column(column)
+                ]
+                meanings = [*still, *infer_fields(sheet.rows, certified.plan.kind).values()]
+                if len(still) == len(last["columns"]["fields"]) or any(m in NAME_MEANINGS for m in meanings):
+                    return name
     return ""
 
 

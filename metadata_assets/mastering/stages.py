@@ -96,7 +96,7 @@ class Matched(_Stage):
 
     rows_read: int
     source_sizes: dict[str, list[int]]
-    """For each source that this run covers, its rows when last certified and its rows now."""
+    """For each source that this run covers, its records before, its records now, and those it has kept."""
     records: pl.DataFrame
     """Every input row, with its `cluster_key` or its `rejected_because`."""
     pairs: pl.DataFrame

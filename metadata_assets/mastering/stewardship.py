@@ -5,7 +5,7 @@ from metadata_assets.errors import InputError, did_you_mean
 from metadata_assets.mastering.decisions import Decision, Kind, Steward, decide
 from metadata_assets.mastering.entities import find_records
 from metadata_assets.mastering.lookup import look_up
-from metadata_assets.mastering.queue import close_items_about
+from metadata_assets.mastering.queue import close_items_about, cluster_of
 from metadata_assets.mastering.survivorship import name_fields
 from metadata_assets.store.database import Store
 
@@ -14,8 +14,15 @@ def decide_pair(
     store: Store, kind: Kind, left: str, right: str, entity: str | None, steward: Steward
 ) -> Decision:
     certified, _ = find_records(store, [left, right], entity)
+    name = certified.plan.name
+    # A link merges the two clusters. A separation is usually made within one, and concerns two records.
+    left_side, right_side = (
+        cluster_of(store, name, key) if kind == "link" else [key] for key in (left, right)
+    )
+    if left in right_side:
+        left_side, right_side = [left], [right]
     with store.write() as connection:
-        decision = decide(connection, certified.plan.name, kind, {"left": [left], "right": [right]}, steward)
+        decision = decide(connection, name, kind, {"left": left_side, "right": right_side}, steward)
         close_items_about(connection, decision)
     return decision
 

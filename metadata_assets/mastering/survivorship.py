@@ -8,15 +8,19 @@ import polars as pl
 from metadata_assets.mastering.matching import is_placeholder
 
 # Where there is no name field at all, the kind's main field stands in for it.
-_NAME_MEANINGS = ("name", "org_name", "given_name", "family_name")
+NAME_MEANINGS = ("name", "org_name", "given_name", "family_name")
 _MAIN_MEANINGS = ("code", "address", "email", "national_id", "tax_id", "phone", "text")
+_STAND_IN = (
+    r"(?i)^(?:[0 +()./-]{5,}|(?:1900-01-01|1899-12-30|9999-12-31)|"
+    r"(?:no[._-]?e?mail|none|unknown|n/?a|null)@.*)$"
+)
 _ROWS = 1 << 32
 _EMAIL = r"^[^@\s,;]+@(?:[^@\s,;.]+\.)+[^@\s,;.]{2,}$"
 
 
 def name_fields(fields: Mapping[str, str]) -> list[str]:
     """The fields that a golden record's display name is made from."""
-    named = [meaning for meaning in _NAME_MEANINGS if meaning in fields]
+    named = [meaning for meaning in NAME_MEANINGS if meaning in fields]
     return named or [next((meaning for meaning in _MAIN_MEANINGS if meaning in fields), next(iter(fields)))]
 
 
@@ -46,13 +50,15 @@ def surviving_values(members: pl.DataFrame, columns: Sequence[str], rules: Mappi
 
 
 def _winners(members: pl.DataFrame, column: str, rule: str) -> pl.DataFrame:
-    usable = members.lazy().filter(~is_placeholder(pl.col(column)))
+    usable = members.lazy().filter(~is_placeholder(pl.col(column)), ~pl.col(column).str.contains(_STAND_IN))
     if rule == "most_frequent":
         merit = pl.len().over(pl.col(column).str.to_lowercase().hash() ^ pl.col("cluster").hash())
     elif rule == "most_recent" and "updated_at" in members.columns:
         merit = pl.col("updated_at").rank("dense").fill_null(0)
     else:
         merit = pl.lit(0)
+    if column.startswith("email"):
+        merit = merit.cast(pl.Int64) + pl.col(column).str.contains(_EMAIL).cast(pl.Int64) * members.height
     # One number to minimise: the merit in the high bits, and the row, which is in order of priority, below.
     rank = pl.col("row").cast(pl.Int64) - merit.cast(pl.Int64) * _ROWS
     best = usable.select("cluster", rank=rank).group_by("cluster").agg(pl.col("rank").min())

@@ -23,6 +23,7 @@ ROWS = [("1", "Müller, Zoë", "01234"), ("2", "René", None)]
         CLEAN.encode("utf-16-le"),
         CLEAN.encode("cp1252"),
         'id, name, zip\n1, "Müller, Zoë", 01234\n2, René, \n'.encode(),
+        CLEAN.replace("\n2,", "\nid,name,zip\n2,").encode(),
         f"Exported by,Ada\n{CLEAN}".encode(),
         CLEAN.replace("\n", "\r\n").encode(),
         CLEAN.replace("\n", "\r").encode(),
@@ -55,6 +56,7 @@ def test_a_legacy_encoding_of_another_script(tmp_path):
         (",name\n0,Ada\n1,Bo\n", ["column_1", "name"]),
         ("Who,,,Where\nid,first,last,town\n1,Ada,Quill,Tall Tale\n", ["id", "first", "last", "town"]),
         ("id,name,fax,notes\n1\n2\n3,Ada\n", ["id", "name", "fax", "notes"]),
+        ("Report:,Staff,Date:,Friday\na,b,c,d,e\n1,2,3,4,5\n", ["a", "b", "c", "d", "e"]),
         ("name\nAda\nBo\n", ["name"]),
     ],
 )

@@ -54,7 +54,9 @@ class History(RuleBasedStateMachine):
             for source in sources
         ]
         _, published = publish(
-            self.store, PLAN, propose(self.store, PLAN, match_entity(self.store, PLAN, tables))
+            self.store,
+            PLAN,
+            propose(self.store, PLAN, match_entity(self.store, PLAN, tables), is_shrink_confirmed=True),
         )
         self.ids = {f"{source}:{key}": mdm_id for source, key, mdm_id in published["crosswalk"].rows()}
         with self.store.read() as connection:

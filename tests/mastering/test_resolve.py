@@ -114,13 +114,19 @@ def test_three_different_exports_without_a_mapping(hub):
         ),
         ({"name": "The Kettle", "street": "1 Ink Lane"}, "vendor", ["org_name", "address"]),
         ({"name": "Ada Quillfoot", "street": "1 Ink Lane"}, "person", ["name", "address"]),
+        ({"Supplier Name": "Acme", "Contact First Name": "Ada"}, "vendor", ["org_name"]),
+        (
+            {"name.first": "A", "name.last": "Q", "Manager Email": "m@x.example"},
+            "person",
+            ["given_name", "family_name"],
+        ),
         ({"name": "Mill", "lat": "1", "lng": "2"}, "location", ["name", "latitude", "longitude"]),
         ({"Department": "Payroll", "Cost Centre Code": "7"}, "org_unit", ["org_name", "code"]),
     ],
 )
 def test_kinds_and_meanings_are_inferred(columns, kind, meanings):
     rows = pl.DataFrame([columns])
-    assert (infer_kind([rows]), list(infer_fields(rows, kind).values())) == (kind, meanings)
+    assert (infer_kind([rows]), sorted(infer_fields(rows, kind).values())) == (kind, sorted(meanings))
 
 
 def test_derived_ids_survive_reordering_of_rows_and_columns(hub):
@@ -190,7 +196,7 @@ def test_survivorship_rules(hub, rules, city):
         ["hr", "1", "Fablemouth", "2024-05-01T23:00:00+05:00"],
         ["hr", "2", "FABLEMOUTH", "2024-05-01 9:00"],
         ["crm", "3", "Mirage Bay", "1 May 2024 7:30 PM"],
-        ["web", "4", "Tall Tale", ""],
+        ["web", "4", "Tall Tale", "1700000000"],
         ["web", "5", "n/a", "2030-01-01"],
     ]
     people = text(
@@ -199,6 +205,22 @@ def test_survivorship_rules(hub, rules, city):
     )
     hub.resolve(all=people, mapping={"source": "from", "updated_at": "seen", **rules})
     assert [row["city"] for row in hub.rows("golden")] == [city]
+
+
+def test_stand_ins_and_malformed_addresses_lose_to_real_values(hub):
+    hub.resolve(
+        a="id,name,Address 2,Address 1,email,phone,dob\n"
+        "1,Ada Quill,Flat 2,1 Ink Lane,ada.x.example,000-000-0000,0000-00-00\n",
+        b="id,name,email,a_id\n1,Ada Quill,noemail@x.example,1\n2,Ada Quill,ada@x.example,1\n",
+        mapping={"references": {"a_id": "a"}},
+    )
+    [golden] = hub.rows("golden")
+    assert [golden[field] for field in ("email", "phone", "birth_date", "address")] == [
+        "ada@x.example",
+        "",
+        "",
+        "1 Ink Lane",
+    ]
 
 
 def test_references_and_mapping_tables_are_exact_rules(hub):
@@ -215,6 +237,7 @@ def test_references_and_mapping_tables_are_exact_rules(hub):
         mapping=mapping,
     )
     assert hub.clusters == ["erp:C1 hr:D1", "erp:C2 hr:D2"]
+    assert hub.command("explain", "hr:D2")["pairs"][0]["method"] == "exact:mapping_table"
     misspelt = hub.resolve("hr.csv", "erp.csv", mapping=mapping | {"references": {"dept": "hrr"}})
     assert 'unknown source "hrr". Did you mean "hr"?' in misspelt["warnings"][0]
 
@@ -262,7 +285,7 @@ def test_a_link_holds_the_golden_id_of_another_entity(hub):
 
 
 def test_formulas_are_disarmed_but_not_numbers_phones_or_keys(hub):
-    safe = ["-12.5", "+44 (0)20 7946-0001", "+1 555 0100 x12", "-1e-3", "a=b"]
+    safe = ["-12.5", "+44 (0)20 7946-0001", "+1 555 0100 x12", "-1e-3", "+44 20 7946 0958 (mobile)", "a=b"]
     risky = ["=1+1", "@SUM(A1)", "-2+3+cmd|' /C calc'!A0", "+A1", "-1+1"]
     assert list(as_plain_text(pl.DataFrame({"c": safe + risky}))["c"]) == safe + [
         f"'{cell}" for cell in risky
@@ -310,6 +333,14 @@ def test_labels_as_clusters_or_as_pairs(hub):
         "labels_used": 3,
         "labels_unknown": 1,
     }
+    hub.folder.write("swapped.csv", "cluster,id\na,001\na,002\nb,003\n")
+    assert hub.command("evaluate", "swapped.csv")["f1"] == 1
+    for labels, expected in (
+        ("left,right\n001,002\n", "which match"),
+        ("id,c\n001,a\n001,b\n", "two clusters"),
+    ):
+        with pytest.raises(InputError, match=expected):
+            hub.command("evaluate", hub.folder.write("unclear.csv", labels))
     hub.folder.write("pairs.csv", "left,right,is_match\nhr:001,hr:002,no\n001,003,no\n")
     assert hub.command("evaluate", "pairs.csv", "--crosswalk", "out/crosswalk.csv")["precision"] == 0
 

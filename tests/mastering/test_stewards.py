@@ -153,3 +153,37 @@ def test_the_scorecard_and_findings_follow_overdue_reviews(hub):
     assert overdue() == overdue() == ["grace"]
     hub.review("reject", hub.review("list")["items"][0]["id"])
     assert overdue() == []
+
+
+@pytest.fixture
+def two_generations(hub):
+    people = "id,name,email,dob\n1,Di Marble,di@x.example,1980-01-20\n2,Di Marble,di@x.example,1955-07-30\n"
+    hub.resolve("--name", "family", a=people, b=people)
+    assert hub.clusters == ["a:1 b:1", "a:2 b:2"]
+    return hub.review("list", "--entity", "family")["items"][0]["id"]
+
+
+@pytest.mark.parametrize("way", ["approve", "link"])
+def test_a_match_merges_the_whole_clusters_until_a_record_is_separated(hub, two_generations, way):
+    hub.review(*(["approve", two_generations] if way == "approve" else ["link", "a:1", "a:2"]))
+    assert hub.resolve("a.csv")["to_review"] == 0
+    assert hub.clusters == ["a:1 a:2 b:1 b:2"]
+    hub.review("separate", "a:1", "b:2")
+    hub.resolve("a.csv")
+    assert hub.clusters == ["a:1 a:2 b:1", "b:2"]
+
+
+def test_a_rejection_covers_the_whole_clusters_and_undoing_it_reopens_the_item(hub, two_generations):
+    hub.review("reject", two_generations)
+    with pytest.raises(InputError, match="contradicts D1"):
+        hub.review("link", "b:1", "b:2")
+    hub.review("undo", two_generations)
+    hub.resolve("a.csv")
+    assert [row["id"] for row in hub.rows("review")] == [str(two_generations)]
+
+
+def test_an_overridden_name_is_the_one_shown(hub):
+    hub.resolve(crm="id,first_name,surname,email\n1,Cy,Ottershaw,cy@x.example\n")
+    hub.review("override", "crm:1", "name", "Cyrus Ottershaw")
+    hub.resolve("crm.csv")
+    assert hub.golden("crm:1")["display_name"] == "Cyrus Ottershaw"

@@ -1,0 +1,63 @@
+"""Holds this run's sources against the last certified ones."""
+
+from collections.abc import Sequence
+
+import polars as pl
+
+from metadata_assets.config.model import fields_among
+from metadata_assets.mastering.entities import Plan, saved_records
+from metadata_assets.mastering.intake import InputTable
+from metadata_assets.mastering.survivorship import display_name
+from metadata_assets.store.database import Store
+
+_OUTCOME = ("record_key", "rejected_because", "cluster_key", "confidence", "mdm_id")
+
+
+def compare_with_last(
+    store: Store, plan: Plan, tables: Sequence[InputTable], frames: Sequence[pl.DataFrame]
+) -> tuple[dict[str, list[int]], list[pl.DataFrame]]:
+    """For each source: its records before, its records now, and how many of the former it still has.
+
+    Also returns the records of the sources that this call leaves out.
+    """
+    now = pl.concat([_named(frame.lazy()).collect() for frame in frames])
+    given = {source for frame in frames for source in frame["source"].unique()}
+    empty = {table.name for table in tables} - {table.name for table in tables if table.rows.height}
+    last = saved_records(store, plan.name)
+    # A table that assay.yaml no longer lists is gone on purpose. A file that is not given is merely left out.
+    covered_tables = empty if plan.is_from_files else {table.name for table in tables}
+    is_covered = pl.col("source").is_in(list(given)) | pl.col("table").is_in(list(covered_tables))
+    before = now.clear() if last is None else _named(last.filter(is_covered)).collect()
+
+    counts = [dict(rows["source"].value_counts().iter_rows()) for rows in (before, now, _kept(before, now))]
+    sizes = {
+        source: [count.get(source, 0) for count in counts] for source in sorted({*counts[0], *given, *empty})
+    }
+    if (
+        last is None
+        or not plan.is_from_files
+        or (left_out := last.filter(~is_covered).drop(_OUTCOME).collect()).is_empty()
+    ):
+        return sizes, []
+    # A column that only this call's sources filled is theirs to bring again, or to drop.
+    theirs = last.filter(is_covered).select(pl.all().count()).collect().row(0, named=True)
+    return sizes, [left_out.select(c.name for c in left_out if c.count() or not theirs[c.name])]
+
+
+def _named(records: pl.LazyFrame) -> pl.LazyFrame:
+    fields = fields_among(records.collect_schema())
+    key = pl.struct("source", "source_id").hash()
+    return records.drop_nulls("source_id").select("source", key=key, name=display_name(fields))
+
+
+def _kept(before: pl.DataFrame, now: pl.DataFrame) -> pl.DataFrame:
+    """An id that now goes with a wholly different name, as a row number would, is not the same record."""
+    both = before.join(now.select("key", name_now="name").unique("key"), on="key")
+    is_renamed = (pl.col("name") != pl.col("name_now")).fill_null(False)
+    old, new = (pl.col(name).str.to_lowercase().str.extract_all(r"\w+") for name in ("name", "name_now"))
+    return pl.concat(
+        [
+            both.filter(~is_renamed),
+            both.filter(is_renamed).filter(old.list.set_intersection(new).list.len() > 0),
+        ]
+    )
