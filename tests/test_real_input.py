@@ -2,6 +2,7 @@
 
 import polars as pl
 
+from metadata_assets.mastering.entities import saved_records
 from metadata_assets.mastering.matching.scoring import pairwise_scores
 from metadata_assets.mastering.publication import latest_publication
 
@@ -96,7 +97,7 @@ def test_a_users_own_dbt_project_runs_behind_the_drift_checks(folder):
     assert (report["not_built"], report["errors"]) == (["dbt/models/orders", "dbt/models/revenue"], [])
 
 
-def test_a_dbt_model_and_a_mapping_table_feed_an_entity(folder):
+def test_a_dbt_model_a_replaced_view_and_a_mapping_table_feed_an_entity(folder):
     folder.sql(
         "erp.duckdb",
         """
@@ -110,6 +111,11 @@ def test_a_dbt_model_and_a_mapping_table_feed_an_entity(folder):
         "analytics/profiles.yml", "p: {target: t, outputs: {t: {type: duckdb, path: ../erp.duckdb}}}"
     )
     folder.write("analytics/models/departments.sql", "select no, title from raw")
+    folder.assay("init")
+    folder.write(
+        "dbt_project/models/org_unit__erp__centres.sql",
+        "select code as source_id, upper(title) as org_name from {{ source('erp', 'centres') }}",
+    )
     folder.write(
         "assay.yaml",
         """
@@ -126,6 +132,7 @@ def test_a_dbt_model_and_a_mapping_table_feed_an_entity(folder):
     assert folder.json("run")["not_built"] == []
     golden = latest_publication(folder.store, "org_unit").read("golden")
     assert sorted(golden["source_keys"]) == ["erp.departments:1", "erp.departments:2; erp.centres:C7"]
+    assert "OVERHEADS NORTH" in saved_records(folder.store, "org_unit").collect()["org_name"]
 
     folder.sql("erp.duckdb", "delete from centres")
     select = ["--select", "tables/erp/centres+"]

@@ -58,7 +58,7 @@ class Answer:
 def ask(graph: Graph, name: str, *, is_downstream: bool) -> Answer:
     datasets = graph.all(Dataset)
     if not datasets:
-        raise InputError("The catalog is empty at that time. `assay run` fills it.")
+        raise InputError("The catalog is empty, or was at that time. `assay run` fills it.")
     start = Spot(*find(datasets, name))
     steps = (downstream if is_downstream else upstream)(graph, start)
 

@@ -22,6 +22,7 @@ def drift(
     """List open schema changes. Exits 1 if any is breaking, so any scheduler can wait on it."""
     if context.invoked_subcommand:
         return
+    from metadata_assets.catalog.graph import Graph
     from metadata_assets.config.workspace import Workspace, config_path
     from metadata_assets.drift.findings import open_drift
 
@@ -33,6 +34,8 @@ def drift(
         unreadable = catch_up(Workspace.load(), store)
     with store.read() as connection:
         drifts = sorted(open_drift(connection), key=lambda drift: not drift.is_breaking)
+        if not drifts and not unreadable and Graph(connection).first_known_at() is None:
+            note("Nothing has been harvested, so nothing was compared. Name your sources in assay.yaml.")
     breaking = sum(drift.is_breaking for drift in drifts)
 
     for problem in unreadable:

@@ -59,6 +59,12 @@ class Outcome:
 
 
 def resolve(store: Store, request: Request, tell: Callable[[str], None] = lambda _: None) -> Outcome:
+    # Calls take turns from the start: each reads what the last one remembered of its sources.
+    with store.lock("resolve"):
+        return _resolve(store, request, tell)
+
+
+def _resolve(store: Store, request: Request, tell: Callable[[str], None]) -> Outcome:
     document = read_document(request.mapping) if request.mapping else None
     mapping = validate_mapping(document) if document else FileMapping()
     sheets = read_files(request.files)
