@@ -10,50 +10,15 @@ insert into o ...
 """
 
 import json
-import re
 from pathlib import Path
-from typing import NamedTuple
 
 import pytest
 
-from metadata_assets.lineage import Schema, trace_sql
+from metadata_assets.lineage import trace_sql
+from tests.support.lineage_cases import read_cases, read_schema
 
 FOLDER = Path(__file__).parent / "cases" / "scripts"
-SCHEMA = Schema(json.loads((FOLDER / "schema.json").read_text()))
-EVERY_DIALECT = (
-    "generic, snowflake, bigquery, postgres, redshift, databricks, spark, duckdb, tsql, mysql, oracle, "
-    "trino, hive, clickhouse, teradata"
-)
-DIRECT = ("IDENTITY", "TRANSFORMATION", "AGGREGATION")
-
-
-class Case(NamedTuple):
-    sql: str
-    dialect: str
-    edges: set
-    gaps: list
-    columns: dict
-    holds_without_schema: bool
-
-
-def expected_edges(body):
-    for target, sources in re.findall(r"^-- (.+?) <-(.*)$", body, re.M):
-        for group in filter(None, map(str.split, sources.split(","))):
-            subtype = "IDENTITY" if "." in group[0] else group.pop(0).upper()
-            for source in group:
-                yield source, target, "DIRECT" if subtype in DIRECT else "INDIRECT", subtype
-
-
-def read_cases():
-    for path in sorted(FOLDER.glob("*.sql")):
-        for block in path.read_text().split("-- case: ")[1:]:
-            title, dialects, body = re.fullmatch(r"(.*?) \[(.*?)\]\n(.*)", block, re.S).groups()
-            gaps = re.findall(r"^-- gap in (.*?): (.*)$", body, re.M)
-            columns = dict(re.findall(r"^-- columns of (.*?): (.*)$", body, re.M))
-            sql, edges = re.sub(r"^-- .*$", "", body, flags=re.M), set(expected_edges(body))
-            for dialect in (EVERY_DIALECT if dialects == "all" else dialects).split(", "):
-                case = Case(sql, dialect, edges, gaps, columns, "-- only with a schema" not in body)
-                yield pytest.param(case, id=f"{path.stem}: {title} ({dialect})")
+SCHEMA = read_schema(FOLDER)
 
 
 def edges_of(lineage):
@@ -68,22 +33,20 @@ def edges_of(lineage):
     }
 
 
-CASES = list(read_cases())
-
-
-@pytest.mark.parametrize("case", CASES)
+@pytest.mark.parametrize("case", list(read_cases(FOLDER)))
 def test_with_a_schema(case):
     lineage = trace_sql(case.sql, dialect=case.dialect, schema=SCHEMA)
 
-    assert [gap.table.lower() for gap in lineage.gaps] == [table for table, _ in case.gaps], lineage.gaps
-    for gap, (_, reason) in zip(lineage.gaps, case.gaps, strict=True):
+    gaps = case.labels("gap in (.*?): (.*)")
+    assert [gap.table.lower() for gap in lineage.gaps] == [table for table, _ in gaps], lineage.gaps
+    for gap, (_, reason) in zip(lineage.gaps, gaps, strict=True):
         assert reason in gap.reason
     assert edges_of(lineage) == case.edges
-    for table, columns in case.columns.items():
+    for table, columns in case.labels("columns of (.*?): (.*)"):
         assert lineage.tables[table] == columns.split()
 
 
-@pytest.mark.parametrize("case", [case for case in CASES if case.values[0].holds_without_schema])
+@pytest.mark.parametrize("case", list(read_cases(FOLDER, without_schema=True)))
 def test_without_a_schema_edges_are_the_same_or_there_is_a_gap(case):
     lineage = trace_sql(case.sql, dialect=case.dialect)
 
