@@ -16,7 +16,7 @@ from metadata_assets.lineage.relations import Column, Item, Name, Relation, unkn
 from metadata_assets.lineage.schema import Table, TableFinder
 
 if TYPE_CHECKING:
-    from metadata_assets.lineage.scope import Scope
+    from metadata_assets.lineage.scope import Scope, Source
 
 _REMEMBERED_NAMES = 50_000
 
@@ -57,6 +57,7 @@ class Context:
         self._unknown_tables: dict[str, Relation] = {}
         self._bare_names, self._quoted_names = _names_seen(rules.casing)
         self._work = 0
+        self.piped_sources: list[Source] = []
 
     def name(self, identifier: exp.Expr) -> Name:
         # The hottest call in tracing, and a project repeats a few names many times.

@@ -77,6 +77,7 @@ class Rules:
     has_dotted_fields: bool
     has_row_values: bool
     has_lambdas: bool
+    has_pipes: bool
     has_column_patterns: bool
     """A quoted name may be a regular expression."""
     has_column_selectors: bool
@@ -141,6 +142,7 @@ def rules_for(name: str | None) -> Rules:
         has_dotted_fields=family in (GENERIC, "bigquery", "spark", "hive", "duckdb", "trino", "clickhouse"),
         has_row_values=family in (GENERIC, "bigquery", "postgres", "duckdb"),
         has_lambdas=family not in ("postgres", "mysql", "sqlite", "redshift"),
+        has_pipes=family in (GENERIC, "bigquery", "spark"),
         has_column_patterns=family in ("hive", "spark"),
         has_column_selectors=family in ("duckdb", "clickhouse"),
         subqueries_are_lateral=family == "duckdb",

@@ -43,6 +43,7 @@ from metadata_assets.lineage.relations import (
     value_of,
 )
 from metadata_assets.lineage.scope import Scope
+from metadata_assets.lineage.user_variables import user_variable
 
 _LEAVES = frozenset(
     {type(None), exp.Literal, exp.Identifier, exp.Null, exp.Boolean, exp.DataType, exp.Var, exp.JSONPath}
@@ -139,6 +140,8 @@ def _numbered_column(number: str, qualifier: list[Name], scope: Scope) -> Column
 
 
 def _parameter(node: exp.Parameter | exp.PositionalColumn, scope: Scope) -> Value:
+    if scope.context.rules.family == "mysql":
+        return user_variable(node, scope, collect)
     is_column = isinstance(node, exp.PositionalColumn) or scope.context.rules.family == "snowflake"
     return _numbered_column(node.name, [], scope).value if is_column and node.name.isdigit() else CONSTANT
 

@@ -42,8 +42,12 @@ _AGGREGATE_NAME = re.compile(r"\w+_agg|\w+agg|approx_\w+|regr_\w+|percentile\w*|
 _AGGREGATE_NAMES = _words(
     "arbitrary bit_and bit_or bit_xor collect collect_list collect_set entropy every favg fsum geomean "
     "geometric_mean group_array histogram histogram_numeric json_group_array json_group_object list mad "
-    "map_union mean product std stdevp total try_avg try_sum var varp wm_concat"
+    "map_union mean product std stdevp total try_avg try_sum var varp wm_concat "
+    "numeric_histogram reservoir_quantile st_extent"
 )
+# With more arguments, these work within one row.
+_AGGREGATES_OF_ONE_ARGUMENT = _words("ave average maximum minimum st_collect st_makeline st_union")
+ROW_PICKER_NAMES = _words("laginframe leadinframe")
 
 _SKETCHES = ("hll_count", "kll_quantiles")  # BigQuery's families of functions, as in `hll_count.merge(x)`.
 
@@ -90,6 +94,10 @@ def use_of(node: exp.Expr) -> int:
     is_called_as_aggregate = node.arg_key == "this" and isinstance(node.parent, exp.Filter | exp.WithinGroup)
     if isinstance(node.parent, exp.Dot) and node.parent.this.name.lower() in _SKETCHES:
         return TRANSFORMATION if name.startswith("extract") else AGGREGATION
+    if name in _AGGREGATES_OF_ONE_ARGUMENT and len(node.expressions) == 1:
+        return AGGREGATION
+    if name in ROW_PICKER_NAMES:
+        return TRANSFORMATION
     if is_called_as_aggregate or name in _AGGREGATE_NAMES or _AGGREGATE_NAME.fullmatch(name):
         return AGGREGATION
     return _use_by_class(kind)
@@ -98,9 +106,13 @@ def use_of(node: exp.Expr) -> int:
 def is_keyword_argument(word: str, node: exp.Expr) -> bool:
     """Whether a word parsed as a column is really a unit, like `day` in `date_bucket(day, 1, ts)`."""
     call = node.parent
+    if isinstance(call, exp.Anonymous) and call.name.lower() in ("get_format", "identity"):
+        return node.index == 0 and len(call.expressions) > 1  # A type, as in `identity(int, 1, 1)`.
     if word not in _DATE_PARTS or not isinstance(call, exp.Func):
         return False
     if isinstance(call, exp.Anonymous):
+        if call.name.lower() == "trunc":
+            return node.index == 1
         is_first_of_several = node.index == 0 and len(call.expressions) > 1
         is_constructor = "part" in call.name.lower() and "from" in call.name.lower()
         is_constructor = is_constructor or call.name.lower().startswith("make")

@@ -4,6 +4,7 @@ SQLGlot reads whatever precedes `.function()` as the function's schema, and so s
 to a name. Printing such a part and parsing it again brings the columns back.
 """
 
+import re
 from typing import NamedTuple
 
 from sqlglot import exp
@@ -14,7 +15,14 @@ from metadata_assets.lineage.names import find_known
 from metadata_assets.lineage.relations import Name
 from metadata_assets.lineage.scope import Scope
 
-_XML_METHODS = ("value", "query", "exist", "nodes")
+# Those of T-SQL's xml, hierarchyid, geometry and geography types.
+_TSQL_METHODS = re.compile(
+    r"value|query|exist|nodes|tostring|get(ancestor|descendant|level|reparentedvalue)|isdescendantof"
+    r"|astextzm|asgml|makevalid|bufferwithtolerance|envelope(center|angle)"
+    r"|st(area|as(text|binary)|boundary|buffer|centroid|contains|convexhull|crosses|(sym)?difference"
+    r"|dimension|disjoint|distance|(start|end)point|envelope|equals|geometry(n|type)|intersect(s|ion)"
+    r"|is(closed|empty|ring|simple|valid)|length|num(geometries|points)|overlaps|pointn|touches|union|within)"
+)
 
 
 class Chain(NamedTuple):
@@ -59,7 +67,7 @@ def _is_column(parts: list[Name], call: exp.Expr, scope: Scope) -> bool:
         return False
     method = call.name if isinstance(call, exp.Anonymous) else call.key
     if rules.family == "tsql":
-        is_method = method.lower() in _XML_METHODS
+        is_method = bool(_TSQL_METHODS.fullmatch(method.lower())) and parts[-1].folded != "dbo"
     else:
         is_built_in = (
             not isinstance(call, exp.Anonymous) or method.upper() in rules.dialect.parser_class.FUNCTIONS

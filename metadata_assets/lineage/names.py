@@ -27,9 +27,10 @@ from metadata_assets.lineage.relations import (
     opaque,
     record,
 )
-from metadata_assets.lineage.scope import AFTER_COLUMNS, HIDDEN, Aliases, Scope, Source
+from metadata_assets.lineage.scope import AFTER_COLUMNS, HIDDEN, PIPE_STEP, Aliases, Scope, Source
 
 _HIERARCHY_WORDS = ("level", "connect_by_isleaf", "connect_by_iscycle")
+_SPATIAL_PROPERTIES = ("lat", "long", "stx", "sty", "stsrid")
 _VARIABLE = re.compile(r"[@:]")
 
 
@@ -101,11 +102,28 @@ def _resolve_field_path(parts: Sequence[Name], scope: Scope) -> Column:
     # ClickHouse stores the parts of a nested column under dotted names.
     if nested := find_known(_dotted(parts), scope):
         return _with_fields(nested, (), context)
+    if source := _source_earlier_in_pipe(parts[0], scope):
+        return _resolve_in_source(parts, 1, source, scope)
     head = find_bare(parts[0], scope) if context.rules.has_dotted_fields else find_known(parts[0], scope)
+    if head is None and context.rules.family == "tsql" and parts[1].folded in _SPATIAL_PROPERTIES:
+        head = find_bare(parts[0], scope)
     if head is None:
         tables = _tables_in_reach(scope) if context.rules.has_dotted_fields else ()
         return _unresolved(parts, parts[0] if tables else parts[-1], context, tables)
     return _with_fields(head, parts[1:], context)
+
+
+def _source_earlier_in_pipe(name: Name, scope: Scope) -> Source | None:
+    """A table's alias outlives `|> EXTEND` and the like, though SQLGlot's tree hides it in a CTE."""
+    earlier = scope.context.piped_sources
+    paths = (source.path for level in scope.outward() for source in level.sources if source.path)
+    if (
+        not earlier
+        or not any(path[-1].text.startswith(PIPE_STEP) for path in paths)
+        or find_known(name, scope)
+    ):
+        return None
+    return next((source for source in reversed(earlier) if source.answers_to([name])), None)
 
 
 def _dotted(parts: Sequence[Name]) -> Name:

@@ -5,12 +5,15 @@ from typing import Any
 
 from sqlglot import exp
 
-from metadata_assets.lineage.functions import REWRITTEN_AS_CONDITIONS, use_of
+from metadata_assets.lineage.functions import REWRITTEN_AS_CONDITIONS, ROW_PICKER_NAMES, use_of
 from metadata_assets.lineage.influence import AGGREGATION, CONDITIONAL, IDENTITY, TRANSFORMATION, WINDOW
 from metadata_assets.lineage.scope import Scope
 
 Operands = list[tuple[exp.Expr | None, int]]
 """The children of a node, each with the way the node uses it."""
+
+# Teradata's older window functions, whose later arguments are the sort keys.
+_ORDERED_SUMS = ("csum", "msum", "mavg", "mdiff", "mlinreg")
 
 
 def _case(node: exp.Case, scope: Scope) -> Operands:
@@ -47,8 +50,13 @@ def _alternating(arguments: list[exp.Expr]) -> Operands:
 
 def _anonymous(node: exp.Expr, scope: Scope) -> Operands:
     arguments: list[exp.Expr] = node.expressions
-    if node.name.lower() == "multiif":
+    name = node.name.lower()
+    if name == "multiif":
         return _alternating(arguments)
+    if name == "identifier" and scope.context.rules.family == "spark" and len(arguments) == 1:
+        return [(exp.DynamicIdentifier(this=arguments[0].copy()), IDENTITY)]
+    if name in _ORDERED_SUMS and scope.context.rules.family == "teradata":
+        return [(argument, WINDOW if argument.index else AGGREGATION) for argument in arguments]
     use = use_of(node)
     operands: Operands = [(argument, use) for argument in [*arguments, *(node.args.get("params") or [])]]
     if isinstance(node, exp.AggFunc) and node.name.endswith("If") and len(operands) > 1:
@@ -58,7 +66,8 @@ def _anonymous(node: exp.Expr, scope: Scope) -> Operands:
 
 def _window(node: exp.Window, scope: Scope) -> Operands:
     is_unknown_function = isinstance(node.this, exp.Anonymous) and use_of(node.this) == TRANSFORMATION
-    operands: Operands = [(node.this, AGGREGATION if is_unknown_function else IDENTITY)]
+    aggregates = is_unknown_function and node.this.name.lower() not in ROW_PICKER_NAMES
+    operands: Operands = [(node.this, AGGREGATION if aggregates else IDENTITY)]
     definition: exp.Expr | None = node
     visited = set()
     while definition and id(definition) not in visited:

@@ -19,6 +19,7 @@ from metadata_assets.lineage.limits import (
     MAX_TOKENS,
     NotTraced,
 )
+from metadata_assets.lineage.repairs import repaired
 
 _OPENERS = {TokenType.L_PAREN, TokenType.L_BRACKET, TokenType.L_BRACE, TokenType.CASE, TokenType.PIPE_GT}
 _CLOSERS = {TokenType.R_PAREN, TokenType.R_BRACKET, TokenType.R_BRACE, TokenType.END}
@@ -124,6 +125,13 @@ def parse_tokens(tokens: list[Token], sql: str, rules: Rules) -> Statement:
 
 
 def _parse(tokens: list[Token], sql: str, rules: Rules) -> Statement:
+    statement = _parse_once(tokens, sql, rules)
+    if statement.problem and (changed := repaired(tokens, rules.family)):
+        return _parse_once(changed, sql, rules)._replace(tokens=tokens)
+    return statement
+
+
+def _parse_once(tokens: list[Token], sql: str, rules: Rules) -> Statement:
     quiet = _is_parsing.set(True)
     # Some nestings make the parser backtrack exponentially; a cap on the nodes it builds cuts that short.
     parser = rules.dialect.parser(max_nodes=50_000 + 5 * len(tokens))

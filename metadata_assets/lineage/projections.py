@@ -13,7 +13,7 @@ from metadata_assets.lineage.functions import use_of
 from metadata_assets.lineage.influence import IMPLIED_JOIN, TRANSFORMATION, add_inputs
 from metadata_assets.lineage.limits import NotTraced
 from metadata_assets.lineage.names import resolve_plainly
-from metadata_assets.lineage.positions import UNNAMED
+from metadata_assets.lineage.positions import UNNAMED, renamed
 from metadata_assets.lineage.relations import (
     Column,
     Item,
@@ -128,6 +128,9 @@ def _plain_column(node: exp.Column, this: exp.Expr, scope: Scope) -> Column:
 
 def _columns(node: exp.Expr, scope: Scope, position: int) -> Sequence[Item]:
     inner = node.this if isinstance(node, exp.Alias | exp.Aliases) else node
+    if isinstance(node, exp.Aliases) and stars.is_star(inner):  # Trino's `t.* AS (a, b)`.
+        names = [scope.context.name(alias) for alias in node.expressions]
+        return renamed(stars.expand(inner, scope, evaluate), names, scope.context).items
     if isinstance(inner, _GENERATORS) or isinstance(node, exp.Aliases):
         return _generated(node, inner, scope)
     if isinstance(inner, exp.QueryTransform):

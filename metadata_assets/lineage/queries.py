@@ -22,7 +22,7 @@ from metadata_assets.lineage.pivots import apply_match_recognize, apply_pivots
 from metadata_assets.lineage.positions import leading_columns
 from metadata_assets.lineage.projections import any_alias, project
 from metadata_assets.lineage.relations import Column, Item, Name, Relation, Value, combined_inputs, value_of
-from metadata_assets.lineage.scope import Aliases, Scope, Source
+from metadata_assets.lineage.scope import PIPE_STEP, Aliases, Scope, Source
 from metadata_assets.lineage.set_operations import combine
 from metadata_assets.lineage.sources import add_from_item, add_joins
 from metadata_assets.lineage.table_functions import values_relation
@@ -104,6 +104,8 @@ def _select(select: exp.Select, outer: Scope) -> Relation:
     if pivots := args.get("pivots"):
         apply_pivots(pivots, scope)
 
+    if context.rules.has_pipes and select.parent and select.parent.alias.startswith(PIPE_STEP):
+        context.piped_sources += scope.sources
     if context.rules.family == "spark" and (group := args.get("group")):
         _offer_time_windows(group, scope)
 

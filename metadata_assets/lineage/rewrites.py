@@ -40,7 +40,7 @@ def install_rewrites(dialect: Dialect, family: str) -> None:
     dialect.tokenizer_class = RewritingTokenizer
 
 
-def _instead_of(token: Token, kind: TokenType, text: str) -> Token:
+def instead_of(token: Token, kind: TokenType, text: str) -> Token:
     return Token(kind, text, token.line, token.col, token.start, token.end)
 
 
@@ -48,7 +48,7 @@ def _spark(tokens: list[Token], sql: str, dialect: Dialect) -> list[Token]:
     """`GROUP BY window(ts, '1 hour')` calls a function; it does not start a WINDOW clause."""
     for at, token in enumerate(tokens[:-1] if _WINDOW_CALL.search(sql) else ()):
         if token.token_type is TokenType.WINDOW and tokens[at + 1].text in ("(", "."):
-            tokens[at] = _instead_of(token, TokenType.VAR, token.text)
+            tokens[at] = instead_of(token, TokenType.VAR, token.text)
     return tokens
 
 
@@ -62,9 +62,9 @@ def _teradata(tokens: list[Token], sql: str, dialect: Dialect) -> list[Token]:
                 end += length
         if end > at:
             rewritten += _as_cast_and_alias(tokens[at:end])
-        elif token.token_type is TokenType.WHEN and rewritten and _word(rewritten[-1]) == "reset":
+        elif token.token_type is TokenType.WHEN and rewritten and word_of(rewritten[-1]) == "reset":
             # What restarts a window influences it as one more sort key would.
-            rewritten[-1] = _instead_of(rewritten[-1], TokenType.COMMA, ",")
+            rewritten[-1] = instead_of(rewritten[-1], TokenType.COMMA, ",")
         else:
             rewritten.append(token)
         at = max(end, at + 1)
@@ -78,30 +78,30 @@ def _phrase_length(tokens: list[Token], at: int, dialect: Dialect) -> int:
     depth, words = 0, []
     for token in tokens[at : at + _LONGEST_PHRASE]:
         depth += (token.token_type is TokenType.L_PAREN) - (token.token_type is TokenType.R_PAREN)
-        words.append(_word(token))
+        words.append(word_of(token))
         if not depth:
             break
     # DATE and TIME also mean now, which a function may be given.
-    name = _word(tokens[at - 1]).upper()
+    name = word_of(tokens[at - 1]).upper()
     is_function = name in dialect.parser_class.FUNCTIONS or name.startswith("TD_") or name == "PERIOD"
     is_call = is_function and words[1:2] in (["date"], ["time"])
     return len(words) if _PHRASE.fullmatch(" ".join(words)) and not is_call else 0
 
 
 def _as_cast_and_alias(phrases: list[Token]) -> list[Token]:
-    words = list(map(_word, phrases))
+    words = list(map(word_of, phrases))
     tokens = []
     if re.search(rf" (?:{_CONVERSION})(?= )", re.sub(r"named \S+", "", " ".join(words))):
         is_type = re.fullmatch(_TYPES, words[1]) and phrases[1].token_type is not TokenType.VAR
-        kind = phrases[1] if is_type else _instead_of(phrases[1], TokenType.VARCHAR, "VARCHAR")
-        tokens += [_instead_of(phrases[0], TokenType.DCOLON, "::"), kind]
+        kind = phrases[1] if is_type else instead_of(phrases[1], TokenType.VARCHAR, "VARCHAR")
+        tokens += [instead_of(phrases[0], TokenType.DCOLON, "::"), kind]
     if "named" in words:
         at = words.index("named")
-        tokens += [_instead_of(phrases[at], TokenType.ALIAS, "AS"), phrases[at + 1]]
+        tokens += [instead_of(phrases[at], TokenType.ALIAS, "AS"), phrases[at + 1]]
     return tokens
 
 
-def _word(token: Token) -> str:
+def word_of(token: Token) -> str:
     """Strings and quoted names stand for their kind, so that their text is never taken for a keyword."""
     if token.token_type is TokenType.STRING:
         return "'"

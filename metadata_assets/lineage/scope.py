@@ -26,6 +26,8 @@ class Aliases(Enum):
 
 # Reading a member off its Enum is slow, and these are tested for every column.
 HIDDEN, AFTER_COLUMNS = Aliases.HIDDEN, Aliases.AFTER_COLUMNS
+PIPE_STEP = "__tmp"
+"""Starts the names of the CTEs that SQLGlot makes of pipe operators."""
 _UNKNOWN_COLUMNS = attrgetter("relation.unknown")
 
 
@@ -53,6 +55,9 @@ class Source:
 
 
 class Scope:
+    user_variables: dict[str, Inputs] | None = None
+    """What the select list gives each of MySQL's user variables, once one is read."""
+
     def __init__(self, context: Context, parent: Scope | None = None) -> None:
         self.context = context
         self.parent = parent

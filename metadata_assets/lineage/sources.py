@@ -24,6 +24,7 @@ from metadata_assets.lineage.relations import (
     unknown_parts,
     without,
 )
+from metadata_assets.lineage.repairs import JOIN_ALIAS_MARK
 from metadata_assets.lineage.scope import Scope, Source
 from metadata_assets.lineage.stars import literal_name
 from metadata_assets.lineage.table_functions import element_source, function_source, zipped_functions
@@ -211,7 +212,11 @@ def _join(join: exp.Join, scope: Scope) -> None:
     if join.args.get("using") or join.method == "NATURAL":
         left = scope.since_last_comma()
         names = _using_names(join, context) or _shared_names(left, right)
+        alias = names.pop() if names and names[-1].text.startswith(JOIN_ALIAS_MARK) else None
         merged = [_merged_column(name, join, left, right.since_last_comma()) for name in names]
+        if alias:
+            path = (Name(alias.text[1:], alias.key and alias.key[1:]),)
+            right.sources = [*right.sources, Source(path, Relation(merged), is_aliased=True)]
         add_inputs(scope.rows, left.rows)
         scope.star = [*scope.star[: scope.last_comma[1]], *_star_after_using(merged, left, right)]
     else:

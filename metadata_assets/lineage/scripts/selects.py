@@ -2,6 +2,9 @@
 
 from collections.abc import Sequence
 
+from sqlglot import exp
+
+from metadata_assets.lineage.parsing import parse_tokens
 from metadata_assets.lineage.positions import renamed
 from metadata_assets.lineage.relations import CONSTANT, Column, Relation, Value, record, value_of
 from metadata_assets.lineage.scripts.assignments import (
@@ -115,6 +118,8 @@ def _assign_in_list(session: Session, statement: Span) -> bool:
     if not entries or not is_assigning or session.rules.family not in ("tsql", "mysql", "generic"):
         return False
     sides = [split_assignment(entry) for entry in entries]
+    if operator == ":=" and any(_ends_with_alias(session, right) for _, right, _ in sides):
+        return False  # MySQL returns the rows as well, and names on the outputs show that they are wanted.
     pieces: list[Piece] = [statement[: listed.start - statement.start]]
     for _, right, _ in sides:
         pieces += ["(", right, ")", ","]
@@ -127,6 +132,10 @@ def _assign_in_list(session: Session, statement: Span) -> bool:
     ]
     assign_row(reading, targets, Relation(columns, relation.rows))
     return True
+
+
+def _ends_with_alias(session: Session, entry: Span) -> bool:
+    return isinstance(parse_tokens(list(entry.tokens), entry.source.sql, session.rules).tree, exp.Alias)
 
 
 def _lose_track_of_inline_assignments(session: Session, statement: Span) -> None:

@@ -462,3 +462,103 @@ create or refresh streaming table clean (constraint ok expect (user_id is not nu
 -- user_id <- events.user_id
 -- total <- orders.total
 -- (rows) <- join orders.customer_id events.user_id
+
+-- case: ranking with user variables, where every output assigns one [mysql]
+select @r := if(@p = a, @r + 1, 1) as rn, @p := a p from t, (select @r := 0) init order by b
+-- rn <- conditional t.a
+-- p <- transformation t.a
+-- (rows) <- sort t.b
+
+-- case: user variables carry values from earlier rows [mysql]
+select id, @older as two_back, @older := @last as one_back, @last := a as latest from t
+-- id <- t.id
+-- two_back <- transformation t.a
+-- one_back <- transformation t.a
+-- latest <- transformation t.a
+
+-- case: a unit as the second argument of TRUNC [snowflake]
+select trunc(hired, month) as m, trunc(id, boss) as n from staff
+-- m <- transformation staff.hired
+-- n <- transformation staff.id staff.boss
+
+-- case: the type given to GET_FORMAT [mysql]
+select date_format(hired, get_format(date, 'EUR')) as d from staff
+-- d <- transformation staff.hired
+
+-- case: IDENTIFIER names a column [spark, databricks]
+select identifier('a') as x, sum(identifier('t.b')) as s from t group by 1
+-- x <- t.a
+-- s <- aggregation t.b
+-- (rows) <- group_by t.a
+
+-- case: IDENTIFIER of a parameter [databricks]
+select identifier(:chosen) as x from t
+-- x <-
+-- gap: IDENTIFIER
+
+-- case: methods and properties of hierarchies and places [tsql]
+select a.GetLevel() as depth, b.Lat as north, b.STDistance(@here) as far from t
+-- depth <- transformation t.a
+-- north <- transformation t.b
+-- far <- transformation t.b
+
+-- case: PARSE with a culture [tsql]
+select parse(name as date using 'en-US') as d, try_parse(name as decimal(9, 2)) as n from staff
+-- d <- transformation staff.name
+-- n <- transformation staff.name
+
+-- case: ORDER BY with an operator [postgres]
+select a from t order by b using >, id using <
+-- a <- t.a
+-- (rows) <- sort t.b t.id
+
+-- case: a caret for not equal [oracle, teradata]
+select a from t where b ^= 2
+-- a <- t.a
+-- (rows) <- filter t.b
+
+-- case: cumulative and moving sums without OVER [teradata]
+select csum(a, id) as running, mavg(a, 3, b) as moving from t
+-- running <- aggregation t.a, window t.id
+-- moving <- aggregation t.a, window t.b
+
+-- case: pipe operators that set, drop and rename [bigquery, databricks]
+from t |> set a = coalesce(a, b), id = b |> drop b |> rename a as c
+-- id <- t.b
+-- c <- transformation t.a t.b
+
+-- case: table aliases outlive pipe operators [bigquery, databricks]
+from t as l |> join u as r on l.id = r.id |> extend l.a + r.x as s |> where r.y > 0 |> select l.b, s
+-- b <- t.b
+-- s <- transformation t.a u.x
+-- (rows) <- join t.id u.id, filter u.y
+
+-- case: a function of dbo that is named like a method [tsql]
+select dbo.GetLevel(a) as depth, identity(int, 1, 1) as n from t
+-- depth <- transformation t.a
+-- n <-
+
+-- case: XMLQUERY, XMLCAST and XMLEXISTS [oracle]
+select xmlcast(xmlquery('/a[$k]' passing by value d.doc, d.id as "k" returning content null on empty) as number) as n from docs d where xmlexists('/b' passing xmltype(tags))
+-- n <- transformation docs.doc docs.id
+-- (rows) <- filter docs.tags
+
+-- case: XMLSERIALIZE and XMLPARSE [oracle, postgres]
+select xmlserialize(content doc as varchar(99)) as s, xmlparse(document tags) as x from docs
+-- s <- transformation docs.doc
+-- x <- transformation docs.tags
+
+-- case: lagInFrame picks one row [clickhouse]
+select lagInFrame(a) over (order by b) as before from t
+-- before <- transformation t.a, window t.b
+
+-- case: ST_Union aggregates only with one argument [postgres]
+select st_union(a) as merged, st_union(id, b) as pair from t group by id, b
+-- merged <- aggregation t.a
+-- pair <- transformation t.id t.b
+-- (rows) <- group_by t.id t.b
+
+-- case: the long names of aggregates [teradata]
+select maximum(a) as hi, average(b) as mid from t
+-- hi <- aggregation t.a
+-- mid <- aggregation t.b

@@ -83,3 +83,17 @@ select s.name, b.name as boss_name from staff s join staff b on s.boss = b.id
 -- name <- staff.name
 -- boss_name <- staff.name
 -- (rows) <- join staff.boss staff.id
+
+-- case: an alias for the USING columns [postgres, generic]
+select j.id as k, j.*, t.a, v.p from t right join u using (id) as j join v using (id)
+-- k <- u.id
+-- id <- u.id
+-- a <- t.a
+-- p <- v.p
+-- (rows) <- join t.id u.id v.id
+
+-- case: the alias of USING has only those columns [postgres]
+select j.a from t join u using (id) as j
+-- a <-
+-- (rows) <- join t.id u.id
+-- gap: j.a

@@ -114,3 +114,9 @@ select a, b from t except select x from u
 -- a <- t.a
 -- b <- t.b
 -- gap: have 2 and 1 columns
+
+-- case: a star with a list of new names [trino]
+select t.* as (p, q, r) from t
+-- p <- t.id
+-- q <- t.a
+-- r <- t.b
