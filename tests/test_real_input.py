@@ -141,3 +141,13 @@ def test_a_dbt_model_a_replaced_view_and_a_mapping_table_feed_an_entity(folder):
 
     folder.sql("erp.duckdb", "alter table charged_to drop centre")
     assert "erp.charged_to.centre was removed" in folder.assay("drift", exits=1).stdout
+
+
+def test_a_hub_model_needs_no_entity(folder):
+    folder.assay("init")
+    folder.write("orders.csv", "id\n1\n")
+    folder.write("assay.yaml", "sources: {shop: {path: orders.csv}}")
+    folder.write(
+        "dbt_project/models/m.sql", "-- Was source('shop', 'old').\nfrom {{ source('shop', 'orders') }}"
+    )
+    assert folder.json("run")["built"]["hub/m"] == {"rows": 1}

@@ -1,7 +1,7 @@
 """Walks the graph: what a table or column feeds, where it comes from, and what breaks without it."""
 
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
@@ -69,7 +69,7 @@ def upstream(graph: Graph, start: Spot) -> list[Step]:
     return _walk([start], following)
 
 
-def without(graph: Graph, lost: Spot) -> list[Impacted]:
+def without(graph: Graph, lost: Spot, mended: Collection[Node] = ()) -> list[Impacted]:
     """What losing a table or column reaches. A reader whose columns are unknown is taken to use them all."""
 
     def passed_on(spot: Spot) -> Hops:
@@ -84,7 +84,7 @@ def without(graph: Graph, lost: Spot) -> list[Impacted]:
         target
         for spot in missing
         for link, target in _uses(graph, spot)
-        if spot.column is None or link.subtype in (NAMED, OPAQUE)
+        if (spot.column is None or link.subtype in (NAMED, OPAQUE)) and target not in mended
     }
     reached = [step.spot.node for step in downstream(graph, lost)]
     reached += [step.spot.node for node in broken for step in downstream(graph, Spot(node, None))]

@@ -1,6 +1,7 @@
 """Finds the table or column that a user means by a name."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 
 from metadata_assets.catalog.facts import Dataset, Node
 from metadata_assets.errors import InputError, did_you_mean
@@ -52,3 +53,13 @@ def find(datasets: Mapping[Node, Dataset], name: str) -> tuple[Node, str | None]
                 node = find_table(datasets, table)
                 return node, find_column(datasets[node], ".".join(parts[cut:]))
     return find_table(datasets, name), None
+
+
+def find_every(datasets: Mapping[Node, Dataset], name: str) -> list[tuple[Node, str | None]]:
+    """All that an ambiguous name could mean."""
+    found = []
+    for table in (name, name.rpartition(".")[0]):
+        for node in matching_tables(datasets, table):
+            with suppress(InputError):
+                found.append(find({node: datasets[node]}, name))
+    return found

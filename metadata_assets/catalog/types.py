@@ -32,6 +32,7 @@ _TEXT = {
     "clob",
 }
 _DECIMAL = {"decimal", "numeric", "number"}
+_MICROSECONDS = 6
 _SYNONYMS = {
     "bool": "boolean",
     "bytea": "blob",
@@ -61,6 +62,8 @@ def _meaning(spelling: str) -> _Meaning:
         scale = numbers[1] if len(numbers) > 1 else 0
         return _Meaning("decimal", numbers[0] - scale, scale)
     family = "text" if name in _TEXT else _SYNONYMS.get(name, name)
+    if family.startswith("timestamp"):
+        return _Meaning(family, numbers[0] if numbers else _MICROSECONDS)
     return _Meaning(family, numbers[0] if numbers else math.inf)
 
 
@@ -73,6 +76,10 @@ def is_widening(before: str | None, after: str | None) -> bool:
     """Whether the new type holds every old value and is read in the same way."""
     if not before or not after:
         return True
+    if before.endswith("[]") and after.endswith("[]"):
+        return is_widening(before[:-2], after[:-2])
+    if re.match(r"(?i)(enum|struct)\(", before) and after.startswith(f"{before[:-1]}, "):
+        return True  # It has gained a value or a field.
     old, new = _meaning(before), _meaning(after)
     same_family = old.family == new.family or (old.family, new.family) == ("integer", "decimal")
     return same_family and new.size >= old.size and new.scale >= old.scale

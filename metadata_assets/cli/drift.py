@@ -31,7 +31,9 @@ def drift(
     if harvest and config_path().is_file():
         from metadata_assets.hub.polling import catch_up
 
-        unreadable = catch_up(Workspace.load(), store)
+        unreadable, warnings = catch_up(Workspace.load(), store)
+        for warning in warnings:
+            note(f"Warning: {warning}")
     with store.read() as connection:
         drifts = sorted(open_drift(connection), key=lambda drift: not drift.is_breaking)
         if not drifts and not unreadable and Graph(connection).first_known_at() is None:

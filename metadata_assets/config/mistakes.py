@@ -148,6 +148,10 @@ def _source_mistakes(data: object) -> Iterator[Mistake]:
             yield Mistake(
                 (*place, "type"), f"with {given[0]}, type is {' or '.join(_TYPES_BY_KEY[given[0]])}."
             )
+        if "://" in str(source.get("path")):
+            yield Mistake(
+                (*place, "path"), "takes a local file or folder. Give a database's address as `url`."
+            )
         for key in ("profiles_dir", "target"):
             if key in source and "project_dir" not in source:
                 yield Mistake((*place, key), "applies only to a dbt project. Add project_dir, or remove it.")

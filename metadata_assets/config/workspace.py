@@ -41,7 +41,8 @@ class Workspace:
         return self.document.path.parent
 
     def resolve(self, path: str) -> Path:
-        return (self.root / Path(path).expanduser()).resolve()
+        # Not pathlib's, which raises for the home of an unknown user.
+        return (self.root / os.path.expanduser(path)).resolve()  # noqa: PTH111
 
     def environment(self) -> dict[str, str]:
         """The variables with which another process finds this workspace."""

@@ -4,6 +4,7 @@ A table is compared with what its readers expect: the last harvest, with every o
 undone. So a break stays open through any number of harvests, and closes when the column is back.
 """
 
+import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
@@ -57,7 +58,9 @@ def detect_drift(connection: sa.Connection, source: str, found: Mapping[Node, Da
         for change in changes:
             if any(drift.change == change for drift in breaks):
                 continue
-            impacted = _impacted(connection, source, node, change, breaks)
+            is_harmless = node is not None and _is_only_case(change, node, current)
+            mended = _mended_views(change, previous, current)
+            impacted = [] if is_harmless else _impacted(connection, source, node, change, breaks, mended)
             undone = next((d for d in drifts if not d.is_breaking and _reverses(change, d.change)), None)
             if undone:
                 close_finding(connection, undone.finding, "resolved", reason="The change was undone.", at=at)
@@ -71,11 +74,16 @@ def detect_drift(connection: sa.Connection, source: str, found: Mapping[Node, Da
 
 
 def _impacted(
-    connection: sa.Connection, source: str, node: Node | None, change: Change, breaks: list[Drift]
+    connection: sa.Connection,
+    source: str,
+    node: Node | None,
+    change: Change,
+    breaks: list[Drift],
+    mended: set[Node],
 ) -> list[Impacted]:
     if not change.can_break:
         return []
-    impacted = without(Graph(connection), Spot(node, change.column)) if node else []
+    impacted = without(Graph(connection), Spot(node, change.column), mended) if node else []
     # Lineage traced since an earlier break no longer shows who used the column, so ask the graph before it.
     for drift in breaks:
         if _concerns(change, drift.change):
@@ -84,6 +92,44 @@ def _impacted(
                 if dataset.label == change.table:
                     impacted += without(graph, Spot(earlier, change.column))
     return list({item.table: item for item in impacted}.values())
+
+
+def _is_postgres(node: Node) -> bool:
+    return node.namespace.startswith("postgres:")
+
+
+def _is_only_case(change: Change, node: Node, current: Mapping[str, Dataset]) -> bool:
+    """DuckDB and SQLite ignore letter case, and so does the hub when it reads files."""
+    if not node.namespace.startswith(("duckdb:", "sqlite:", "file")):
+        return False
+    if change.kind == "table_removed":
+        return change.table.casefold() in map(str.casefold, current)
+    return (
+        change.kind == "column_renamed" and str(change.column).casefold() == str(change.new_name).casefold()
+    )
+
+
+def _mended_views(
+    change: Change, previous: Mapping[str, tuple[Node, Dataset]], current: Mapping[str, Dataset]
+) -> set[Node]:
+    """Views that went, or were rewritten, with the change. What they lost is a change of their own."""
+    if not change.can_break:
+        return set()
+    name = re.compile(rf"\b{re.escape(change.column or change.table.rpartition('.')[2])}\b", re.IGNORECASE)
+    return {
+        node
+        for label, (node, was) in previous.items()
+        if was.sql
+        and label != change.table
+        # PostgreSQL allows no view that does not work.
+        and (
+            label not in current
+            or (
+                current[label].sql != was.sql
+                and (_is_postgres(node) or not name.search(current[label].sql or ""))
+            )
+        )
+    }
 
 
 def _concerns(change: Change, other: Change) -> bool:

@@ -54,7 +54,7 @@ class DatabaseReader(TableReader):
     def harvest(self) -> dict[Node, Dataset]:
         naming = self.naming()
         with self._connect() as connection, warnings.catch_warnings():
-            warnings.simplefilter("ignore", sa.exc.SAWarning)  # A type it does not know is recorded as none.
+            warnings.simplefilter("ignore", sa.exc.SAWarning)  # A type it does not know is no reason to stop.
             inspector = sa.inspect(connection)
             present = [name for name in inspector.get_schema_names() if name.lower() not in _SYSTEM_SCHEMAS]
             return {
@@ -114,8 +114,11 @@ class DatabaseReader(TableReader):
             land_rows({name: types.get(name) for name in names}, rows.partitions(_BATCH_ROWS), destination)
 
     def _rows(self, connection: sa.Connection, table: Dataset) -> sa.CursorResult[Any]:
-        query = sa.select(sa.text("*")).select_from(_table(table))
+        query = sa.select(*self._selected(table)).select_from(_table(table))
         return connection.execute(query, execution_options={"stream_results": True})
+
+    def _selected(self, table: Dataset) -> list[Any]:
+        return [sa.text("*")]
 
     def _engine(self) -> sa.Engine:
         return sa.create_engine(self._url, poolclass=sa.NullPool)
@@ -168,6 +171,32 @@ class PostgresReader(DatabaseReader):
         with self._connect() as connection:
             query = sa.select(summary).select_from(_table(table).alias("hashed"))
             return hash_value(list(connection.execute(query).one()))
+
+    def _columns(self, inspector: sa.Inspector, schema: str) -> dict[Any, Any]:
+        """SQLAlchemy has no name for some types, such as xml and point, but the server has."""
+        query = sa.text("""
+            select relname, attname, upper(format_type(atttypid, atttypmod)) from pg_attribute
+            join pg_class c on c.oid = attrelid join pg_namespace n on n.oid = relnamespace
+            where nspname = :schema and attnum > 0
+        """)
+        rows = cast(sa.Connection, inspector.bind).execute(query, {"schema": schema})
+        spellings = {(row[0], row[1]): row[2] for row in rows}
+        return {
+            place: [column | {"spelling": spellings.get((place[1], column["name"]))} for column in columns]
+            for place, columns in super()._columns(inspector, schema).items()
+        }
+
+    def _selected(self, table: Dataset) -> list[Any]:
+        """As the server writes them: Python's types would bend intervals, JSON and dates out of range."""
+
+        def as_text(column: Column) -> Any:
+            value: Any = sa.column(column.name)
+            if column.type == "BYTEA":
+                return value
+            is_array = (column.type or "").endswith("]")
+            return sa.cast(sa.func.to_jsonb(value) if is_array else value, sa.Text).label(column.name)
+
+        return [as_text(column) for column in table.columns]
 
     def _engine(self) -> sa.Engine:
         url = self._url
@@ -233,5 +262,5 @@ def _column(reflected: dict[str, Any], dialect: sa.Dialect) -> Column:
     try:
         spelling = reflected["type"].compile(dialect)
     except sa.exc.CompileError:
-        spelling = None
+        spelling = reflected.get("spelling")
     return Column(reflected["name"], spelling, reflected["nullable"], reflected.get("comment"))

@@ -1,5 +1,6 @@
 """A DuckDB database file."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -34,6 +35,33 @@ _KEYS = f"""
     from duckdb_constraints()
     where {_OURS} and constraint_type in ('PRIMARY KEY', 'UNIQUE', 'FOREIGN KEY') order by all
 """
+_READS_FILES = re.compile(r"\bread_\w+\(|\.(parquet|csv|tsv|json|jsonl)\b", re.IGNORECASE)
+
+
+def _columns_now(
+    connection: duckdb.DuckDBPyConnection, schema: str, view: str, stored: list[Column]
+) -> list[Column]:
+    """DuckDB remembers a view's columns from when it was made, but the files under it may have changed."""
+    try:
+        rows = connection.sql(f"from {duck.quoted(schema, view)}")
+        comments = {column.name: column.description for column in stored}
+        return [
+            Column(name, str(kind), True, comments.get(name))
+            for name, kind in zip(rows.columns, rows.types, strict=True)
+        ]
+    except duckdb.BinderException:
+        return []
+    except duckdb.Error:  # The files are out of reach from here, which says nothing about their columns.
+        return stored
+
+
+def _exactly(rows: duckdb.DuckDBPyRelation, name: str, kind: str) -> str:
+    """Parquet has no 128-bit integers, and DuckDB would write them as doubles."""
+    column = duck.quoted(name)
+    if kind not in ("HUGEINT", "UHUGEINT"):
+        return column
+    too_large = rows.filter(f"{column} is not null and try_cast({column} as decimal(38, 0)) is null").limit(1)
+    return f"{column}::{'varchar' if too_large.fetchall() else 'decimal(38, 0)'} as {column}"
 
 
 def duckdb_naming(path: Path) -> Naming:
@@ -59,6 +87,9 @@ class DuckDbReader(TableReader):
                 columns[schema, table].append(Column(*column))
             for schema, table, kind, names, references in connection.execute(_KEYS).fetchall():
                 keys[schema, table].append(Key(kind, tuple(names), references))
+            for schema, table, _, sql, _ in tables:
+                if sql and _READS_FILES.search(sql):
+                    columns[schema, table] = _columns_now(connection, schema, table, columns[schema, table])
         schemas = require_schemas(self._schemas, [schema for (schema,) in present])
         naming = self.naming()
         return {
@@ -87,7 +118,11 @@ class DuckDbReader(TableReader):
 
     def land(self, table: Dataset, destination: Path) -> None:
         with self._connect() as connection:
-            connection.sql(f"from {duck.quoted(*table.location)}").write_parquet(str(destination))
+            rows = connection.sql(f"from {duck.quoted(*table.location)}")
+            columns = [
+                _exactly(rows, name, str(kind)) for name, kind in zip(rows.columns, rows.types, strict=True)
+            ]
+            rows.select(", ".join(columns)).write_parquet(str(destination))
 
     @contextmanager
     def _connect(self) -> Iterator[duckdb.DuckDBPyConnection]:

@@ -57,7 +57,11 @@ class FilesReader(TableReader):
             columns = [Column(column, "VARCHAR") for column in delimited.read_header(path)]
         else:
             with _reading(path), duck.connect() as connection:
-                schema = _arrow_rows(path).schema if kind == "delta" else _parquet_dataset(path).schema
+                schema = (
+                    _arrow_rows(path).schema
+                    if kind == "delta"
+                    else _parquet_dataset(path, is_newest_only=True).schema
+                )
                 types = connection.from_arrow(schema.empty_table()).types
                 description = DeltaTable(path).metadata().description if kind == "delta" else None
             columns = [
@@ -135,13 +139,24 @@ def _arrow_rows(path: Path) -> pa.RecordBatchReader:
     return pa.RecordBatchReader.from_stream(DeltaTable(path).scan())
 
 
-def _parquet_dataset(path: Path) -> ds.Dataset:
-    plain = ds.dataset(path, format="parquet")
-    folders = {part for file in plain.files for part in Path(file).relative_to(path).parent.parts}
-    # Some writers repeat the partition's column inside each file, where its type is known.
-    if {part.partition("=")[0] for part in folders} <= set(plain.schema.names):
-        return plain
-    return ds.dataset(path, format="parquet", partitioning="hive")
+def _parquet_dataset(path: Path, *, is_newest_only: bool = False) -> ds.Dataset:
+    """Parts may differ. A folder's columns today are its newest part's; its rows have those of all."""
+    files = sorted(
+        map(Path, ds.dataset(path, format="parquet").files), key=lambda f: (f.stat().st_mtime_ns, f)
+    )
+    schemas = [pq.read_schema(file) for file in (files[-1:] if is_newest_only else files[::-1])]
+    schema = pa.unify_schemas(schemas, promote_options="permissive")
+    folders = [part.partition("=") for part in files[-1].relative_to(path).parent.parts]
+    # As text, since a guessed type would drop leading zeros. Some writers repeat the column inside each file.
+    partitions = pa.schema(
+        [(name, pa.string()) for name, sign, _ in folders if sign and name not in schema.names]
+    )
+    return ds.dataset(
+        path,
+        schema=pa.unify_schemas([schema, partitions]),
+        format="parquet",
+        partitioning=ds.partitioning(partitions, flavor="hive") if partitions.names else None,
+    )
 
 
 def _comment(field: pa.Field) -> str | None:

@@ -6,13 +6,17 @@ from datetime import UTC, datetime
 import sqlalchemy as sa
 
 from metadata_assets.catalog.facts import Dataset, Node
-from metadata_assets.catalog.graph import HARVEST_WITNESS, SETTINGS_WITNESS, SQL_WITNESS
+from metadata_assets.catalog.graph import HARVEST_WITNESS, SETTINGS_WITNESS, SQL_WITNESS, Graph
 from metadata_assets.catalog.history import Witness
 from metadata_assets.config.workspace import Workspace
 from metadata_assets.drift.detect import detect_drift
+from metadata_assets.drift.findings import open_drift
 from metadata_assets.harvest.sources import about_source, source_type, table_reader
 from metadata_assets.hub.dbt_sources import DbtSource
+from metadata_assets.hub.tracing import declare_uses
 from metadata_assets.store.database import Store
+from metadata_assets.store.findings import close_finding
+from metadata_assets.store.hashing import hash_value
 from metadata_assets.store.schema import harvests
 
 
@@ -31,8 +35,10 @@ def last_harvest(store: Store, source: str) -> LastHarvest | None:
 def schema_fingerprint(workspace: Workspace, store: Store, source: str) -> str:
     with about_source(workspace, source):
         if source_type(workspace, source) == "dbt":
-            return DbtSource(workspace, store, source).fingerprint()
-        return table_reader(workspace, source).schema_fingerprint()
+            found = DbtSource(workspace, store, source).fingerprint()
+        else:
+            found = table_reader(workspace, source).schema_fingerprint()
+    return hash_value([found, workspace.config.sources[source].model_dump()])
 
 
 def harvest_source(workspace: Workspace, store: Store, source: str) -> dict[Node, Dataset]:
@@ -49,6 +55,11 @@ def harvest_source(workspace: Workspace, store: Store, source: str) -> dict[Node
         else:
             found = table_reader(workspace, source).harvest()
         found = {node: replace(dataset, owner=dataset.owner or owner) for node, dataset in found.items()}
+        if not is_dbt:
+            # A change is judged by today's assay.yaml, read against the tables as they were.
+            with store.read() as connection:
+                before = Graph(connection).harvested(source)
+            declare_uses(workspace, store, source, before)
 
         with store.write() as connection:
             now = datetime.now(UTC)
@@ -74,3 +85,6 @@ def _forget_removed_sources(connection: sa.Connection, workspace: Workspace, now
         connection.execute(harvests.delete().filter_by(source=source))
         for witness in (HARVEST_WITNESS, SQL_WITNESS, SETTINGS_WITNESS):
             Witness(connection, witness.format(source=source)).retract_all(now)
+        for drift in open_drift(connection):
+            if drift.change.table.startswith(f"{source}."):
+                close_finding(connection, drift.finding, "resolved", reason="Its source was removed.", at=now)

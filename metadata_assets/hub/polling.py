@@ -77,9 +77,12 @@ def _unreadable(memory: dict[str, Any], error: InputError) -> Poll:
     return Poll(memory | {"attempt": memory.get("attempt", 0) + 1}, problem=str(error))
 
 
-def catch_up(workspace: Workspace, store: Store) -> list[str]:
-    """Harvests and traces the sources that changed, without Dagster. Returns why any was unreadable."""
-    problems = []
+def catch_up(workspace: Workspace, store: Store) -> tuple[list[str], list[str]]:
+    """Harvests the sources that changed and traces them all, without Dagster.
+
+    Returns why any could not be read, and warnings.
+    """
+    problems, warnings = [], []
     workspace, _ = with_models_as_tables(workspace, store)
     # Databases first: a break is judged by the dbt lineage of before, and dbt's tables are looked up in them.
     for source in sorted(workspace.config.sources, key=lambda name: source_type(workspace, name) == "dbt"):
@@ -88,7 +91,7 @@ def catch_up(workspace: Workspace, store: Store) -> list[str]:
                 known = last_harvest(store, source)
                 if not known or known.fingerprint != schema_fingerprint(workspace, store, source):
                     harvest_source(workspace, store, source)
-                    trace_source(workspace, store, source)
+                warnings += trace_source(workspace, store, source).warnings
         except InputError as error:
             problems.append(str(error))
-    return problems
+    return problems, warnings

@@ -29,6 +29,7 @@ from metadata_assets.store.database import Store
 
 PUBLISHED_SOURCES = ("golden", "crosswalk")
 _SOURCE_CALL = re.compile(r"""\bsource\(\s*['"](\w+)['"]\s*,\s*(['"])(.+?)\2\s*\)""")
+_JINJA = re.compile(r"\{\{.*?\}\}|\{%.*?%\}", re.DOTALL)
 _COMMENT = re.compile(r"\{#.*?#\}|^\s*#.*?$", re.DOTALL | re.MULTILINE)
 
 
@@ -55,6 +56,8 @@ def hub_project(workspace: Workspace, store: Store) -> HubProject | None:
         tables[listing.source, listing.slug] = listing
     for name, content in files.items():
         text = "" if name.endswith(".csv") else _COMMENT.sub("", content.decode(errors="replace"))
+        if name.endswith(".sql"):
+            text = " ".join(_JINJA.findall(text))
         for source, _, table in _SOURCE_CALL.findall(text):
             if source in workspace.config.sources:
                 tables.setdefault((source, table), SourceTable.parse(f"{source}.{table}"))

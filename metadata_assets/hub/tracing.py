@@ -19,7 +19,7 @@ from metadata_assets.catalog.facts import (
 )
 from metadata_assets.catalog.graph import SETTINGS_WITNESS, SQL_WITNESS, Graph
 from metadata_assets.catalog.history import Witness
-from metadata_assets.catalog.names import find, matching_tables
+from metadata_assets.catalog.names import find, find_every, matching_tables
 from metadata_assets.config.workspace import Workspace
 from metadata_assets.errors import InputError
 from metadata_assets.harvest.sources import about_source, source_type, table_reader
@@ -52,18 +52,27 @@ def trace_source(workspace: Workspace, store: Store, source: str) -> Traced:
         else:
             naming = table_reader(workspace, source).naming()
             derived = trace_views(datasets, naming) if naming else {}
-    declared, warnings = declared_consumers(workspace, source, datasets)
-
+    declared, warnings = declare_uses(workspace, store, source, datasets)
     with store.write() as connection:
         now = datetime.now(UTC)
         sql = Witness(connection, SQL_WITNESS.format(source=source))
         sql.restate(Derivation, derived, now)
         sql.restate(Consumer, exposures, now)
+    by_label = {datasets[node].label: derivation for node, derivation in derived.items()}
+    return Traced(by_label, len(exposures | declared), warnings)
+
+
+def declare_uses(
+    workspace: Workspace, store: Store, source: str, datasets: Mapping[Node, Dataset]
+) -> tuple[dict[Node, Consumer], list[str]]:
+    """Records what assay.yaml says reads these tables."""
+    declared, warnings = declared_consumers(workspace, source, datasets)
+    with store.write() as connection:
+        now = datetime.now(UTC)
         settings = Witness(connection, SETTINGS_WITNESS.format(source=source))
         settings.restate(Derivation, _mapped_columns(workspace, source, datasets), now)
         settings.restate(Consumer, declared, now)
-    by_label = {datasets[node].label: derivation for node, derivation in derived.items()}
-    return Traced(by_label, len(exposures | declared), warnings)
+    return declared, warnings
 
 
 def declared_consumers(
@@ -78,10 +87,11 @@ def declared_consumers(
             if reference.partition(".")[0] != source:
                 continue
             try:
-                node, column = find(datasets, reference)
+                meant = [find(datasets, reference)]
             except InputError as error:
                 warnings.append(f"{workspace.document.where('consumers', name, 'reads', index)}: {error}")
-            else:
+                meant = find_every(datasets, reference)
+            for node, column in meant:
                 links[name].add(
                     Link(node, column, None, *((REFERENCE, NAMED) if column else (TABLE, OPAQUE)))
                 )

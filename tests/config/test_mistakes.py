@@ -64,6 +64,7 @@ def test_all_mistakes_are_told_together_with_line_and_suggestion(folder):
         ("entities: {person: {survivorship: {emial: most_recent}}}", 'Did you mean "email"?'),
         ("entities: {person: {survivorship: {email: most_recent}}}", "Name one with `updated_at`"),
         ("entities: {person: {tables: [{links: {boss: {entity: persn}}}]}}", 'there is no entity "persn"'),
+        ("sources: {a: {path: 'postgresql://u:p@127.0.0.1/db'}}", "as `url`"),
         ("automation: {daily_hour: 3}", 'Did you mean "daily_hour_utc"?'),
         ("sources: &a\n  b: *a", "an anchor contains itself"),
     ],

@@ -159,3 +159,37 @@ def test_the_command_looks_at_the_sources_itself_for_other_schedulers(shop):
 
     (shop.path / "shop.duckdb").unlink()
     assert "shop.duckdb does not exist" in shop.assay("drift", exits=2).stderr
+
+
+@pytest.mark.parametrize(
+    "migration",
+    [
+        'alter table orders rename amount to "Amount"',
+        'alter table clients rename to "Clients"',
+        "alter table orders drop status; "
+        "create or replace view revenue as select sum(amount) as total from orders",
+    ],
+)
+def test_a_migration_that_leaves_everything_working_is_harmless(shop, migration):
+    assert {is_breaking for _, is_breaking in after(shop, migration)} == {False}
+
+
+def test_a_change_is_judged_by_todays_settings(shop):
+    settings = shop.path / "assay.yaml"
+    settings.write_text(settings.read_text().replace("shop.orders.note", "shop.orders.unused"))
+    assert after(shop, "alter table orders drop note; alter table orders drop unused") == [
+        ("shop.orders.note was removed", False),
+        ("shop.orders.unused was removed", True),
+    ]
+    settings.write_text("sources: {renamed: {path: shop.duckdb}}")
+    assert after(shop, "select 1") == []
+
+
+def test_a_name_that_becomes_ambiguous_protects_every_table_it_could_mean(folder):
+    folder.write(
+        "assay.yaml", "sources: {shop: {path: shop.duckdb}}\nconsumers: {r: {reads: [shop.t.amount]}}"
+    )
+    after(folder, "create schema a; create schema b; create table a.t (id int, amount int)")
+    after(folder, "create table b.t (id int)")
+    assert ("shop.a.t.amount was removed", True) in after(folder, "alter table a.t drop amount")
+    assert "assay.yaml:2: " in folder.assay("drift", exits=1).stderr

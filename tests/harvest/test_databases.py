@@ -1,6 +1,6 @@
 import sqlite3
 from contextlib import closing
-from datetime import date
+from datetime import UTC, date, datetime
 from decimal import Decimal
 
 import polars as pl
@@ -127,6 +127,29 @@ def test_postgres_schemas_and_unusual_types(database):
     assert ([node["label"] for node in traced["nodes"]], traced["gaps"]) == (["shop.clients"], [])
 
 
+@pytest.mark.parametrize("database", ["postgresql"], indirect=True)
+def test_postgres_values_are_copied_as_the_server_writes_them(database):
+    database.execute("""
+        create table odd as select '0044-03-15 BC'::date as d, '1 year 2 mons'::interval as i,
+            '"s"'::jsonb as j, '2020-01-02 03:04:05+00'::timestamptz as t, '<a/>'::xml as x
+    """)
+    moment = datetime(2020, 1, 2, 3, 4, 5, tzinfo=UTC)
+    assert landed(database, "odd").rows() == [("0044-03-15 BC", "1 year 2 mons", '"s"', moment, "<a/>")]
+    assert database.harvest()["shop.odd"].columns[-1].type == "XML"
+
+
+@pytest.mark.parametrize("database", ["duckdb"], indirect=True)
+def test_duckdb_huge_integers_and_views_over_files(database):
+    path = database.write("x.csv", "a,b\n1,2\n")
+    database.execute(f"""
+        create table big as select 123456789012345678901234567::hugeint as n;
+        create view over_file as from read_csv('{path}');
+    """)
+    assert landed(database, "big").rows() == [(123456789012345678901234567,)]
+    path.write_text("a,c\n1,2\n")
+    assert [column.name for column in database.harvest()["shop.over_file"].columns] == ["a", "c"]
+
+
 def test_an_unreachable_source_retracts_nothing(database, monkeypatch):
     database.harvest()
     monkeypatch.setenv("PG_PASSWORD", "wrong-hunter2")
@@ -147,6 +170,7 @@ def test_an_unreachable_source_retracts_nothing(database, monkeypatch):
             "needs the environment variable NOT_SET_ANYWHERE",
         ),
         ("url: 'nosuchdb://127.0.0.1/db'", "Install its SQLAlchemy driver"),
+        ("path: ~nobody_at_all/a.csv", "does not exist"),
         ("url: just words", "not a database URL"),
         ("path: asay.yaml", 'does not exist. Did you mean "assay.yaml"'),
     ],

@@ -145,3 +145,18 @@ def test_the_fast_reader_of_utf8_agrees_with_the_general_one(tmp_path_factory, p
         except InputError as error:
             outcomes.append(str(error))
     assert outcomes[0] == outcomes[1]
+
+
+def test_a_parquet_folder_has_the_columns_of_its_newest_part_and_the_values_of_all(folder):
+    for zip_code, column in (("00501", "amount"), ("01234", "amt")):
+        pl.DataFrame({column: [5]}).write_parquet(
+            folder.path / f"t/zip={zip_code}/part-0.parquet", mkdir=True
+        )
+    folder.write("assay.yaml", "sources: {files: {path: t}}")
+    dataset, table = folder.harvest()["files.t"], SourceTable("files", "t")
+    land(folder.workspace, folder.store, table, dataset)
+    assert [column.name for column in dataset.columns] == ["amt", "zip"]
+    assert pl.read_parquet(table.copy_path(folder.store.home)).rows() == [
+        (None, 5, "00501"),
+        (5, None, "01234"),
+    ]

@@ -1,5 +1,3 @@
-{{ config(enabled=assay_entities() | length > 0) }}
-
 {% call(entity) for_each_entity() %}
 select
     '{{ entity }}' as entity,
