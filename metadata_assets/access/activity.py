@@ -110,12 +110,22 @@ def _approvals_since(connection: sa.Connection, since: datetime) -> dict[str, li
     page = sa.select(ledger.c.sequence, ledger.c.entry).order_by(ledger.c.sequence.desc()).limit(1000)
     rows = connection.execute(page).all()
     while rows:
-        recent = [e for row in rows if datetime.fromisoformat((e := json.loads(row.entry))["at"]) >= since]
-        for entry in recent:
-            if entry["action"] in APPROVALS and entry["actor"] != POLICY:
-                found[entry["actor"]].append(datetime.fromisoformat(entry["at"]))
+        recent = [entry for row in rows if (entry := _entry_since(row.entry, since))]
+        for at, actor, action in recent:
+            if action in APPROVALS and actor != POLICY:
+                found[actor].append(at)
         rows = connection.execute(page.where(ledger.c.sequence < rows[-1].sequence)).all() if recent else []
     return found
+
+
+def _entry_since(text: str, since: datetime) -> tuple[datetime, str, str] | None:
+    """Its time, actor and action. One that was edited out of shape is for `assay audit verify` to name."""
+    try:
+        entry = json.loads(text)
+        at = datetime.fromisoformat(entry["at"])
+        return (at, str(entry["actor"]), entry["action"]) if at >= since else None
+    except (ValueError, TypeError, KeyError, RecursionError):
+        return None
 
 
 def _unflagged(connection: sa.Connection, rows: sa.ColumnElement[bool]) -> Iterator[tuple[str, int]]:

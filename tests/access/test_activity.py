@@ -9,7 +9,7 @@ from metadata_assets.access.policy import Permission
 from metadata_assets.access.refusals import NotAllowedError, UnknownCallerError
 from metadata_assets.access.tokens import revoke_token, token_named
 from metadata_assets.config.access import AccessSettings
-from metadata_assets.store import ledger
+from metadata_assets.store import ledger, schema
 from metadata_assets.store.findings import close_finding, open_findings
 from tests.support.api import bearer, in_thread, token
 
@@ -50,6 +50,25 @@ def test_bulk_approvals_are_flagged_once_and_steady_work_is_not(store):
     approve(store, "hasty", 19, 1, NOON + timedelta(minutes=7))
     assert flagged(store) == []
     approve(store, "hasty", 1, 1, NOON + timedelta(minutes=8))
+    assert flagged(store) == [("hasty", "bulk_approvals", 20)]
+
+
+@pytest.mark.parametrize(
+    "edited",
+    [
+        "{",
+        "[]",
+        "{}",
+        '{"at": "noon", "actor": "hasty", "action": "steward.link"}',
+        '{"at": "2026-03-02T12:00:00", "actor": "hasty", "action": "steward.link"}',
+        '{"at": "2026-03-02T12:00:00+00:00", "actor": [], "action": "steward.link"}',
+    ],
+)
+def test_an_edited_ledger_entry_does_not_stop_the_flagging(store, edited):
+    approve(store, "hasty", 19, 1)
+    with store.write() as connection:
+        connection.execute(schema.ledger.update().filter_by(sequence=2).values(entry=edited))
+    approve(store, "hasty", 2, 1, NOON + timedelta(minutes=1))
     assert flagged(store) == [("hasty", "bulk_approvals", 20)]
 
 
