@@ -91,7 +91,7 @@ def create_token(
         raise InputError("A token's name is up to 100 letters, digits, spaces and . @ + / : - _")
     if name == ledger.POLICY:
         raise InputError(f'In the ledger, "{name}" stands for Assay itself. Choose another name.')
-    if name in _active_names(connection, at):
+    if name in _active_by_name(connection, at):
         raise InputError(f'A token "{name}" is in use. Choose another name, or revoke that one first.')
     secret = f"assay_{secrets.token_urlsafe(32)}"
     made = {"created_at": at, "created_by": actor, "expires_at": expires_at}
@@ -102,9 +102,9 @@ def create_token(
 
 
 def revoke_token(connection: sa.Connection, name: str, *, actor: str, at: datetime) -> None:
-    if name not in (active := _active_names(connection, at)):
+    if name not in (active := _active_by_name(connection, at)):
         raise InputError(f'No token "{name}" is in use. {did_you_mean(name, active)}')
-    connection.execute(tokens.update().filter_by(name=name, revoked_at=None).values(revoked_at=at))
+    connection.execute(tokens.update().filter_by(hash=active[name].hash).values(revoked_at=at))
     ledger.append(connection, "token.revoked", {"token": name}, actor=actor, at=at)
 
 
@@ -120,5 +120,5 @@ def authenticate(connection: sa.Connection, secret: str, now: datetime) -> Token
     return token
 
 
-def _active_names(connection: sa.Connection, now: datetime) -> list[str]:
-    return [token.name for token in all_tokens(connection) if token.state(now) == "active"]
+def _active_by_name(connection: sa.Connection, now: datetime) -> dict[str, Token]:
+    return {token.name: token for token in all_tokens(connection) if token.state(now) == "active"}

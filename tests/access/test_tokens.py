@@ -21,6 +21,15 @@ def test_a_token_expires_by_default_and_ends_when_revoked(office):
     assert "hash" not in listed[0]
 
 
+def test_revoking_leaves_an_expired_token_of_the_same_name_as_it_ended(office):
+    expired = office.token("analyst", "ana", expires_at=datetime.now(UTC))
+    office.command("token", "create", "ana", "--role", "analyst")
+    office.command("token", "revoke", "ana")
+    assert [token["state"] for token in office.command("token", "list")["tokens"]] == ["expired", "revoked"]
+    assert "is expired" in office.refusal(expired, "export")
+    assert office.command("access", "activity")["unusual"] == []
+
+
 @pytest.mark.parametrize(
     ("arguments", "told"),
     [
