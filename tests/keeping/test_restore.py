@@ -72,14 +72,17 @@ def test_a_restored_workspace_needs_nothing_of_the_old_one(hub, new):
     token = assay(hub.folder, "token", "create", "me", "--role", "admin").stdout.strip()
     hub.command("audit", "checkpoint")
     hub.command("backup", new.folder.path / "b.zip")
-    ids, old = hub.ids, snapshot(hub.folder.path / ".assay")
+    ids, held, old = hub.ids, all_rows(hub.folder.store), snapshot(hub.folder.path / ".assay")
     shutil.rmtree(hub.folder.path)
     new.command("token", "list")  # An empty store is in nobody's way.
 
     assert "no suppression list" in new.command("restore", "b.zip")["warnings"][0]
     restored = snapshot(home := new.folder.path / ".assay")
     assert {name.partition("/")[0] for name in old.keys() - restored.keys()} == {"work"}
-    assert {name for name in restored if restored[name] != old[name]} <= {"store.sqlite"}
+    # The store is written anew, so it has the same rows, whatever its bytes are.
+    del restored["store.sqlite"]
+    assert restored == {name: old[name] for name in restored}
+    assert all_rows(new.folder.store) == held
     assert (home / "signing-key.pem").stat().st_mode & 0o777 == 0o600
     os.environ["ASSAY_TOKEN"] = token
     new.resolve(hr=HR, crm=CRM, mapping=MAPPING)
