@@ -42,7 +42,9 @@ def compare_settings(in_force: Settings, head: Settings, base: Settings | None =
     parts = []
     for name, before in in_force.config.entities.items():
         after = head.config.entities.get(name)
-        if base and base.config.entities.get(name) == after and not (after and after.splink):
+        is_as_base = base is not None and base.config.entities.get(name) == after
+        # The Splink file may still differ.
+        if is_as_base and not (after and after.splink):
             continue
         place = {"owner": before.owner, "file": str(head.document.path)}
         changes = [
@@ -56,11 +58,12 @@ def compare_settings(in_force: Settings, head: Settings, base: Settings | None =
                 **place,
             )
             for kind, column, new_name in _column_changes(before, after)
+            if not is_as_base
         ]
         parts.append(Evidence(changes=tuple(changes)))
         if after:
             was, now = _meaning(before, in_force.read), _meaning(after, head.read)
-            if base and base.config.entities.get(name) == after:
+            if is_as_base:
                 was = now | {_SPLINK: was[_SPLINK]}
             parts.append(_rule_change(name, was, now, before.owner, str(head.document.path)))
     return Evidence().merged(*parts)

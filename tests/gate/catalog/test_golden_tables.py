@@ -3,6 +3,9 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from metadata_assets.errors import InputError
+from metadata_assets.gate.catalog.files import File
+from metadata_assets.gate.catalog.session import CatalogGate
+from metadata_assets.gate.evidence import Evidence
 from metadata_assets.gate.signoffs import Approval
 from metadata_assets.store.findings import open_findings
 from tests.support.events import run, send, table
@@ -172,3 +175,13 @@ def test_splink_settings_are_compared_by_content(hub, gate_of):
 def test_a_mistake_in_the_head_names_its_line(hub, gate_of):
     with pytest.raises(InputError, match=r"assay.yaml:6: .*merge_treshold"):
         gate_of(hub).run(config=SETTINGS.replace(RULES, RULES + "    merge_treshold: 1\n"))
+
+
+@pytest.mark.parametrize("rules", [RULES, RULES + "    splink: model.json\n"])
+def test_an_entity_that_is_as_the_base_has_it_proposes_nothing(hub, rules):
+    """The server maps a column that the repository does not, through no doing of this change."""
+    hub.write("assay.yaml", SETTINGS.replace(RULES, rules))
+    hub.write("model.json", "{}")
+    same = File("assay.yaml", NO_CITY.replace(RULES, rules).encode())
+    evidence = CatalogGate(hub.store, hub.workspace).rule_evidence(same, {"model.json": b"{}"}.get, same)
+    assert evidence == Evidence()
