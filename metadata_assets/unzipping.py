@@ -6,15 +6,18 @@ import zlib
 from typing import Any, BinaryIO
 
 # Tables and manifests shrink 5 to 50 times. Only repetition does much better, up to 1,000 times.
-_ALWAYS_BYTES, _MOST_TIMES = 2**28, 200
-_CHUNK_BYTES = 2**20
+_ALWAYS_BYTES, MOST_TIMES = 2**28, 200
+CHUNK_BYTES = 2**20
+
+
+def most_bytes(size: int) -> int:
+    """What a file of this size may expand to."""
+    return max(_ALWAYS_BYTES, size * MOST_TIMES)
 
 
 class TooDenseError(OSError):
     def __init__(self) -> None:
-        super().__init__(
-            f"it unzips to over {_MOST_TIMES} times its size. Unzip it yourself if that is meant"
-        )
+        super().__init__(f"it unzips to over {MOST_TIMES} times its size. Unzip it yourself if that is meant")
         self.strerror = self.args[0]
 
     def __str__(self) -> str:
@@ -23,7 +26,7 @@ class TooDenseError(OSError):
 
 class _Bounded(io.RawIOBase):
     def __init__(self, zipped: BinaryIO, size: int) -> None:
-        self._stream, self._left = gzip.GzipFile(fileobj=zipped), max(_ALWAYS_BYTES, size * _MOST_TIMES)
+        self._stream, self._left = gzip.GzipFile(fileobj=zipped), most_bytes(size)
 
     def readable(self) -> bool:
         return True
@@ -41,7 +44,7 @@ class _Bounded(io.RawIOBase):
 
 def unzipping(zipped: BinaryIO, size: int) -> BinaryIO:
     """Reading it raises `BadGzipFile` or `TooDenseError`, and both are an `OSError`."""
-    return io.BufferedReader(_Bounded(zipped, size), _CHUNK_BYTES)
+    return io.BufferedReader(_Bounded(zipped, size), CHUNK_BYTES)
 
 
 def unzipped(content: bytes) -> bytes:
@@ -49,4 +52,4 @@ def unzipped(content: bytes) -> bytes:
     if not content.startswith(b"\x1f\x8b"):
         return content
     stream = unzipping(io.BytesIO(content), len(content))
-    return b"".join(iter(lambda: stream.read(_CHUNK_BYTES), b""))
+    return b"".join(iter(lambda: stream.read(CHUNK_BYTES), b""))

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import yaml
 
+from metadata_assets.config.surrogates import mend_surrogates
 from metadata_assets.errors import InputError
 from metadata_assets.unzipping import unzipped
 
@@ -98,11 +99,6 @@ def _decode(path: Path) -> str:
     except UnicodeDecodeError as error:
         line = content.count(b"\n", 0, error.start) + 1
         raise InputError(f"{path.name}:{line}: this is not UTF-8. Save the file as UTF-8.") from None
-
-
-def mend_surrogates(text: str) -> str:
-    """JSON escapes an emoji as two halves, which PyYAML leaves apart. A half alone is no character."""
-    return text if text.isascii() else text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 
 def _plain(node: yaml.Node, place: Place, document: Document) -> object:

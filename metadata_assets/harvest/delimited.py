@@ -22,7 +22,7 @@ from charset_normalizer import from_bytes
 
 from metadata_assets.harvest.headers import find_header, without_blanks
 from metadata_assets.harvest.reader import UnreadableSourceError
-from metadata_assets.unzipping import unzipping
+from metadata_assets.unzipping import TooDenseError, unzipping
 
 _SEPARATORS = (",", ";", "\t", "|")
 _SAMPLE_BYTES = 1 << 16
@@ -72,6 +72,8 @@ def _open(path: Path) -> Iterator[BinaryIO]:
     try:
         with path.open("rb") as stream:
             yield unzipping(stream, path.stat().st_size) if path.suffix.lower() == ".gz" else stream
+    except TooDenseError as error:
+        raise UnreadableSourceError(f"{path} cannot be read: {error}.") from None
     except OSError as error:
         raise UnreadableSourceError(f"{path} cannot be read: {error}. Export it again.") from None
     except UnicodeError:

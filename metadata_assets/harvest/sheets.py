@@ -7,8 +7,9 @@ from pathlib import Path
 
 import polars as pl
 
-from metadata_assets.config.document import mend_surrogates
+from metadata_assets.config.surrogates import mend_surrogates
 from metadata_assets.harvest.delimited import open_text, read_delimited
+from metadata_assets.harvest.expansion import require_modest_parquet, require_modest_workbook
 from metadata_assets.harvest.headers import find_header, unique_names, without_blanks
 from metadata_assets.harvest.reader import UnreadableSourceError
 from metadata_assets.unzipping import unzipped
@@ -58,9 +59,10 @@ def _content(path: Path) -> bytes:
 def _excel(path: Path) -> dict[str, pl.DataFrame]:
     import fastexcel
 
-    sheets = {}
+    sheets, content = {}, _content(path)
+    require_modest_workbook(path, content)
     try:
-        book = fastexcel.read_excel(_content(path))
+        book = fastexcel.read_excel(content)
         loaded = [book.load_sheet(name, header_row=None, dtypes="string") for name in book.sheet_names]
         grids = {
             sheet.name: sheet.to_polars() for sheet in loaded if sheet.visible == "visible" and sheet.width
@@ -85,8 +87,10 @@ def _excel(path: Path) -> dict[str, pl.DataFrame]:
 
 
 def _parquet(path: Path) -> pl.DataFrame:
+    content = _content(path)
+    require_modest_parquet(path, content)
     try:
-        rows = pl.read_parquet(_content(path))
+        rows = pl.read_parquet(content)
     except pl.exceptions.PolarsError as error:
         raise UnreadableSourceError(f"{path} is not a Parquet file ({error}). Export it again.") from None
     rows = pl.DataFrame([_as_text(column) for column in rows])
