@@ -32,7 +32,10 @@ _MAY_CREATE = re.compile(r"(?i)\bcreate\b|\binto\s+(?:temp|#)")
 _BY_DBT = re.compile(r'"app":\s*"dbt"|(?i:__dbt_(?:tmp|backup))')
 _PLAIN_INSERT = re.compile(r"(?i)\s*insert\s+into\s+\S+\s*(?:\([^()]*\)\s*)?values\b")
 _MAY_READ = re.compile(r"(?i)\b(?:select|update|returning)\b")
-_IS_UNPARSED = re.compile("cannot parse|cannot read|not a SQL statement|not understood|nested|more than")
+# Phrases, since a reason quotes names: a table may be called `nested_events`.
+_IS_UNPARSED = re.compile(
+    "cannot parse|cannot read|not a SQL statement|not understood|(?:is|are) nested|more than"
+)
 _IS_DYNAMIC = re.compile("the procedure|dynamic SQL")
 _PLAIN_NAME = re.compile(r"[^\W\d][\w$]*")
 _ABOUT_THE_SERVER = re.compile(r"(?i)\b(?:pg_catalog|information_schema|performance_schema)\b")

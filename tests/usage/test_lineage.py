@@ -146,6 +146,13 @@ def test_a_forgotten_log_can_be_read_again(folder, log, read):
     assert read(folder.path / "log.csv").new == 1
 
 
+def test_a_name_in_a_gap_is_not_taken_for_its_reason(folder, shop):
+    report = shop("select email, nested from customers", "select * from elsewhere.nested_events")
+    assert report.gaps == {gaps.UNKNOWN_COLUMN: 1, gaps.UNTRACED: 1}
+    assert reading(folder.store, "customers.email").queries == 1
+    assert shop(f"select {'(' * 200}id{')' * 200} from orders").gaps == {gaps.UNPARSED: 1}
+
+
 def test_where_failures_are_not_told_a_mistake_makes_no_lineage(folder, shop):
     statements = [
         "insert into revenue select id, missing from orders",
