@@ -4,8 +4,8 @@ from typing import Self
 
 from pydantic import field_validator, model_validator
 
-from metadata_assets.config.reliability import Days, FreshnessTerms, mistake
-from metadata_assets.config.section import Section, Text
+from metadata_assets.config.reliability import FreshnessTerms
+from metadata_assets.config.section import Days, Section, Text, mistake
 
 
 class Alias(Section):

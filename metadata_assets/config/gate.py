@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from metadata_assets.config.section import Section, Text
+from metadata_assets.config.section import Hours, Section, Text
 
 Pack = Literal["schema", "logic", "evidence", "privacy", "golden", "matching", "contracts"]
 
@@ -18,5 +18,5 @@ class GateSettings(Section):
     protected_kinds: tuple[Text, ...] | None = None
     protected_consumers: tuple[Text, ...] | None = None
     sensitive_tags: tuple[Text, ...] | None = None
-    max_harvest_age_hours: Annotated[float, Field(gt=0, le=1_000_000)] = 168
+    max_harvest_age_hours: Hours = 168
     announcement_days: Annotated[int, Field(ge=1, le=3650)] = 30

@@ -18,6 +18,7 @@ from metadata_assets.config.model import (
     RESERVED_SOURCE_NAMES,
     Config,
     FileMapping,
+    Rules,
     fields_among,
 )
 from metadata_assets.config.quality import CodeSetSettings, Rule, RuleKind
@@ -27,6 +28,12 @@ from metadata_assets.errors import InputError, did_you_mean
 
 ModelT = TypeVar("ModelT", bound=BaseModel)
 _NAME = re.compile(r"[a-z][a-z0-9_]*")
+_TABLE_PATTERN = re.compile(r"(?!\^)[^.\\]+(\.[^.\\]+){0,2}")
+_TYPES_BY_KEY = {
+    "path": ("duckdb", "sqlite", "files", "dbt"),
+    "url": ("database",),
+    "project_dir": ("dbt",),
+}
 _EXAMPLES = {
     "table": "table: crm.contacts",
     "fields": "fields: {surname: family_name}",
@@ -51,7 +58,7 @@ def validate(document: Document) -> Config:
 
 def validate_mapping(document: Document) -> FileMapping:
     data = document.data
-    between = list(_rule_mistakes((), data, [data])) if isinstance(data, dict) else []
+    between = list(_matching_mistakes((), data, [data])) if isinstance(data, dict) else []
     return validated(FileMapping, data, document, between)
 
 
@@ -157,7 +164,7 @@ def _source_mistakes(data: object) -> Iterator[Mistake]:
         yield from _name_mistakes("sources", name)
         if name in RESERVED_SOURCE_NAMES:
             yield Mistake(place, f'the hub uses this name. Choose another, such as "{name}_db".')
-        given = [key for key in ("path", "url", "project_dir") if source.get(key)]
+        given = [key for key in _TYPES_BY_KEY if source.get(key)]
         if len(given) != 1:
             yield Mistake(place, "give exactly one of path, url and project_dir.")
         elif (kind := source.get("type")) and kind not in _TYPES_BY_KEY[given[0]]:
@@ -186,14 +193,6 @@ def _source_mistakes(data: object) -> Iterator[Mistake]:
             yield from _unknown_source((*place, "warehouse"), warehouse, others)
 
 
-_TABLE_PATTERN = re.compile(r"(?!\^)[^.\\]+(\.[^.\\]+){0,2}")
-_TYPES_BY_KEY = {
-    "path": ("duckdb", "sqlite", "files", "dbt"),
-    "url": ("database",),
-    "project_dir": ("dbt",),
-}
-
-
 def _entity_mistakes(data: object) -> Iterator[Mistake]:
     sources, entities = list(_section(data, "sources")), list(_section(data, "entities"))
     for name, entity in _entries(data, "entities"):
@@ -216,12 +215,17 @@ def _entity_mistakes(data: object) -> Iterator[Mistake]:
                 place = ("entities", name, "mapping_tables", index, "table")
                 yield from _reference_mistakes(place, reference, sources)
         tables = [table for _, table in _items(entity.get("tables")) if isinstance(table, dict)]
-        yield from _rule_mistakes(("entities", name), entity, tables)
+        yield from _matching_mistakes(("entities", name), entity, tables)
 
 
-def _rule_mistakes(place: Place, rules: dict[str, Any], tables: list[dict[str, Any]]) -> Iterator[Mistake]:
+def _matching_mistakes(
+    place: Place, rules: dict[str, Any], tables: list[dict[str, Any]]
+) -> Iterator[Mistake]:
     with suppress(TypeError, ValueError):
-        merge, review = float(rules.get("merge_threshold", 0.90)), float(rules.get("review_threshold", 0.75))
+        merge, review = (
+            float(rules.get(key, Rules.model_fields[key].default))
+            for key in ("merge_threshold", "review_threshold")
+        )
         if review > merge:
             message = f"review_threshold ({review}) is above merge_threshold ({merge}). Lower it."
             yield Mistake((*place, "review_threshold"), message)

@@ -18,8 +18,8 @@ from metadata_assets.config.notify import NotifySettings
 from metadata_assets.config.probes import ProbeSettings
 from metadata_assets.config.publish import PublishSettings
 from metadata_assets.config.quality import QualitySettings
-from metadata_assets.config.reliability import FreshnessTerms, ReliabilitySettings, RiskTier, mistake
-from metadata_assets.config.section import Section, Text
+from metadata_assets.config.reliability import FreshnessTerms, ReliabilitySettings, RiskTier
+from metadata_assets.config.section import Section, Share, Text, mistake
 from metadata_assets.config.server import ServerSettings
 from metadata_assets.config.spark import SparkSettings
 from metadata_assets.config.usage import UsageSettings
@@ -47,7 +47,6 @@ Meaning = Literal[
 ]
 KINDS: tuple[str, ...] = get_args(Kind)
 MEANINGS: tuple[str, ...] = get_args(Meaning)
-Share = Annotated[float, Field(ge=0, le=1)]
 Threshold = Annotated[float, Field(gt=0, le=1)]
 
 REFERENCE_PREFIX, LINK_PREFIX = "reference_", "link_"

@@ -5,8 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
-from metadata_assets.config.reliability import mistake
-from metadata_assets.config.section import Section, Text
+from metadata_assets.config.section import Section, Text, mistake
 from metadata_assets.errors import did_you_mean
 
 Threshold = Literal["error", "warning", "info", "never"]

@@ -8,8 +8,7 @@ from uuid import UUID
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationError, model_validator
 from pydantic_core import InitErrorDetails
 
-from metadata_assets.config.reliability import mistake
-from metadata_assets.config.section import Section, Text
+from metadata_assets.config.section import Section, Share, Text, Variable, mistake
 from metadata_assets.errors import did_you_mean
 
 _DEFAULT_PORTS = {"http": ":80", "https": ":443"}
@@ -29,14 +28,7 @@ def _plain_url(text: str) -> str:
     )
 
 
-def _variable(text: str) -> str:
-    if not (text.isascii() and text.isidentifier()):
-        raise mistake("should be the name of an environment variable, and not the secret itself")
-    return text
-
-
 Url = Annotated[str, AfterValidator(_plain_url)]
-Variable = Annotated[str, AfterValidator(_variable)]
 
 
 class TargetSettings(Section):
@@ -50,7 +42,7 @@ class TargetSettings(Section):
     owner: Text | None = None
     timeout_seconds: Annotated[float, Field(gt=0, le=3600)] = 30
     requests_per_second: Annotated[float, Field(ge=0.01, le=100_000)] | None = None
-    max_removed_share: Annotated[float, Field(ge=0, le=1)] = 0.25
+    max_removed_share: Share = 0.25
 
     @property
     def destination(self) -> tuple[str, ...]:
@@ -135,10 +127,14 @@ def _cloud_url(text: str) -> str:
     return _folder_url(text)
 
 
+_UnityName = Annotated[str, AfterValidator(_unity_name)]
+_LowerUnityName = Annotated[_UnityName, AfterValidator(lambda name: name.lower())]
+
+
 class UnitySettings(TargetSettings):
     type: Literal["unity"]
-    catalog: Annotated[str, AfterValidator(_unity_name)] = "assay"
-    golden_schema: Annotated[str, AfterValidator(_unity_name)] = "golden"
+    catalog: _UnityName = "assay"
+    golden_schema: _UnityName = "golden"
     location: Annotated[str, AfterValidator(_folder_url)] | None = None
 
 
@@ -146,10 +142,8 @@ class DatabricksSettings(TargetSettings):
     type: Literal["databricks"]
     client_id: Text | None = None
     client_secret_env: Variable | None = None
-    catalog: Annotated[str, AfterValidator(_unity_name), AfterValidator(lambda name: name.lower())] = "assay"
-    golden_schema: Annotated[str, AfterValidator(_unity_name), AfterValidator(lambda name: name.lower())] = (
-        "golden"
-    )
+    catalog: _LowerUnityName = "assay"
+    golden_schema: _LowerUnityName = "golden"
     location: Annotated[str, AfterValidator(_cloud_url), Field(validate_default=True)] = ""
     consumers: tuple[Text, ...] = ()
     share_sensitive: bool = False

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from metadata_assets.config.section import Section, Text
+from metadata_assets.config.section import Hours, Section, Text
 
 RuleKind = Literal[
     "not_null",
@@ -53,7 +53,7 @@ class Rule(Section):
     referenced_columns: tuple[Text, ...] = ()
     max_drop_share: _Share | None = None
     max_growth_share: _Amount | None = None
-    max_age_hours: Annotated[float, Field(gt=0, le=1_000_000)] | None = None
+    max_age_hours: Hours | None = None
     query: Text | None = None
     condition: Text | None = None
     against: Text | None = None

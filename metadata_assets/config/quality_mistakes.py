@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 from decimal import Decimal
 
 from metadata_assets.config.bounds import comparison
+from metadata_assets.config.model import HUB
 from metadata_assets.config.patterns import portable
 from metadata_assets.config.quality import CodeSetSettings, Rule
 from metadata_assets.errors import did_you_mean
@@ -86,7 +87,7 @@ def rule_mistakes(rule: Rule, code_sets: Collection[str] = ()) -> Mistakes:
 def order_mistakes(rule: Rule, built: Collection[str]) -> Mistakes:
     """A rule runs when its own table is ready. `built` names the sources whose tables Assay builds."""
     own, other = ((name or "").partition(".")[0] for name in (rule.table, rule.other_table))
-    if other in built and (own not in built or (other == "hub" != own)):
+    if other in built and (own not in built or (other == HUB != own)):
         cure = "Swap the two tables." if rule.against else "Refer to a table of a source."
         setting = "against" if rule.against else "references"
         yield setting, f"{rule.other_table} is built only after this rule has run. {cure}"

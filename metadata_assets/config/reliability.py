@@ -3,12 +3,9 @@
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
-from pydantic_core import PydanticCustomError
 
-from metadata_assets.config.section import Section, Text
+from metadata_assets.config.section import Days, Hours, Section, Text, mistake
 
-Hours = Annotated[float, Field(gt=0, le=1_000_000)]
-Days = Annotated[int, Field(ge=1, le=100_000)]
 RiskTier = Literal["high", "medium", "low"]
 
 
@@ -43,8 +40,3 @@ class ReviewDays(Section):
 class ReliabilitySettings(Section):
     budget_days: Annotated[int, Field(ge=1, le=3660)] = 30
     review_days: ReviewDays = ReviewDays()
-
-
-def mistake(message: str) -> PydanticCustomError:
-    """Shown as it is written, where a ValueError would get a prefix."""
-    return PydanticCustomError("settings", "{message}", {"message": message})

@@ -4,42 +4,38 @@ from typing import Annotated, Literal, Self
 from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, Field, model_validator
-from pydantic_core import PydanticCustomError
 
-from metadata_assets.config.section import Section, Text
-
-
-def _mistake(message: str) -> PydanticCustomError:
-    return PydanticCustomError("mistake", "{message}", {"message": message})
+from metadata_assets.config.access import Clearance
+from metadata_assets.config.section import Days, Section, Text, mistake
 
 
 def _safe_address(url: str) -> str:
     parts = urlsplit(url)
     is_local = parts.scheme == "http" and parts.hostname in ("localhost", "127.0.0.1", "::1")
     if not (is_local or (parts.scheme == "https" and parts.hostname)):
-        raise _mistake("must start with https://, or with http:// for 127.0.0.1 or localhost")
+        raise mistake("must start with https://, or with http:// for 127.0.0.1 or localhost")
     if set(url) & set("@?# ") or not url.isprintable() or parts.port == 0:
-        raise _mistake("must be a plain address, without a password, spaces or a query")
+        raise mistake("must be a plain address, without a password, spaces or a query")
     return url
 
 
 def _origin(url: str) -> str:
     if urlsplit(_safe_address(url)).path.strip("/"):
-        raise _mistake("must have no path, as the console cannot be served under one")
+        raise mistake("must have no path, as the console cannot be served under one")
     return url.rstrip("/")
 
 
 class GroupSettings(Section):
     role: Literal["admin", "engineer", "steward", "analyst", "auditor"]
-    clearance: Literal["internal", "confidential", "restricted"] | None = None
+    clearance: Clearance | None = None
     domains: tuple[Text, ...] = ()
 
     @model_validator(mode="after")
     def _only_stewards_have_domains(self) -> Self:
         if self.role == "steward" and not self.domains:
-            raise _mistake('needs `domains`, where its stewards decide. Write ["*"] for all')
+            raise mistake('needs `domains`, where its stewards decide. Write ["*"] for all')
         if self.role != "steward" and self.domains:
-            raise _mistake(f"has `domains`, which limit a steward and would not limit the role {self.role}")
+            raise mistake(f"has `domains`, which limit a steward and would not limit the role {self.role}")
         return self
 
 
@@ -54,7 +50,7 @@ class OidcSettings(Section):
 
 class ServerSettings(Section):
     max_body_mb: Annotated[float, Field(gt=0, le=1000)] = 10
-    keep_event_days: Annotated[int, Field(ge=1, le=100_000)] | None = 90
+    keep_event_days: Days | None = 90
     url: Annotated[str, AfterValidator(_origin)] | None = None
     session_hours: Annotated[float, Field(gt=0, le=720)] = 12
     oidc: OidcSettings | None = None

@@ -5,9 +5,7 @@ from typing import Annotated, Self
 
 from pydantic import AfterValidator, model_validator
 
-from metadata_assets.config.publish import Variable
-from metadata_assets.config.reliability import mistake
-from metadata_assets.config.section import Section, Text
+from metadata_assets.config.section import Section, Text, Variable, mistake
 
 OWN_SPLINK_ON_SPARK = (
     "Your own `splink` settings are DuckDB's SQL, and would score differently on Spark. "

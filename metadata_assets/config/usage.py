@@ -4,8 +4,7 @@ from typing import Self
 
 from pydantic import model_validator
 
-from metadata_assets.config.reliability import Days, mistake
-from metadata_assets.config.section import Section, Text
+from metadata_assets.config.section import Days, Section, Text, mistake
 
 
 class LogColumns(Section):
