@@ -90,9 +90,7 @@ class DbtFacts:
         return {self.node(described.unique_id): self.dataset(described) for described in ordered}
 
     def derivations(self) -> dict[str, Derivation]:
-        made = [
-            name for name, node in self.project.nodes.items() if node.resource_type in ("model", "snapshot")
-        ]
+        made = [name for name, node in self.project.nodes.items() if node.is_built_from_code]
         keeps_rows = ("incremental", "snapshot")
         return {
             name: replace(derivation, appends=self.project.nodes[name].materialized in keeps_rows)

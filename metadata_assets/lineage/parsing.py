@@ -141,9 +141,7 @@ def _parse_once(tokens: list[Token], sql: str, rules: Rules) -> Statement:
         return Statement(None, _describe(error, tokens), tokens)
     except RecursionError:
         return Statement(None, "the statement is nested too deeply to parse", tokens)
-    except (
-        Exception
-    ) as error:  # On malformed input the parser also fails with IndexError, TypeError and more.
+    except Exception as error:  # On malformed input it also fails with IndexError, TypeError and more.
         return Statement(None, f"cannot parse the statement at line {tokens[0].line}: {error}", tokens)
     finally:
         _is_parsing.reset(quiet)

@@ -13,6 +13,8 @@ from metadata_assets.lineage.rewrites import instead_of, word_of
 JOIN_ALIAS_MARK = "\0"
 """Starts the name in a USING list that is really the `j` of `USING (…) AS j`."""
 
+_LONGEST_LIST = 1_000
+
 _Repaired = tuple[list[Token], int] | None
 """What replaces the tokens from one place on, and the place where it ends."""
 _Repair = Callable[[list[Token], list[str], int], _Repaired]
@@ -126,12 +128,10 @@ def _pipe_operator(tokens: list[Token], words: list[str], at: int) -> _Repaired:
             listed += tokens[end : min(end + 1, places[-1])]
             start = end + 1
     star = [made(TokenType.SELECT, "SELECT"), made(TokenType.STAR, "*"), made(modifier, modifier.name)]
-    return [tokens[at], *star, made(TokenType.L_PAREN, "("), *listed, made(TokenType.R_PAREN, ")")], places[
-        -1
-    ]
+    bracketed = [made(TokenType.L_PAREN, "("), *listed, made(TokenType.R_PAREN, ")")]
+    return [tokens[at], *star, *bracketed], places[-1]
 
 
-_LONGEST_LIST = 1_000
 _STAR_MODIFIERS = {"drop": TokenType.EXCEPT, "rename": TokenType.RENAME, "set": TokenType.REPLACE}
 _XML = dict.fromkeys(("xmlquery", "xmlexists", "xmlserialize", "xmlparse"), _xml_call)
 _REPAIRS: dict[str, dict[str, _Repair]] = {

@@ -13,7 +13,7 @@ RESULT = "result"
 """The target of a bare query."""
 
 _WITHOUT_SCHEMAS = ("mysql", "clickhouse", "hive", "teradata", "oracle", "sqlite")
-_USUAL_SCHEMAS = {"tsql": "dbo", "postgres": "public", "redshift": "public", "duckdb": "main"}
+USUAL_SCHEMAS = {"tsql": "dbo", "postgres": "public", "redshift": "public", "duckdb": "main"}
 _TEMPORARY_SCHEMAS = ("_session", "pg_temp")
 
 
@@ -70,7 +70,7 @@ class ScriptTables:
     def _other_spellings(self, parts: Sequence[Name]) -> list[list[Name]]:
         if len(parts) == 1 and self.later_schemas:
             return [[self._default(schema), *parts] for schema in self.later_schemas]
-        usual = _USUAL_SCHEMAS.get(self._rules.family)
+        usual = USUAL_SCHEMAS.get(self._rules.family)
         if not usual or not self.made or self.default_schema:
             return []
         if len(parts) == 1:

@@ -17,8 +17,6 @@ from metadata_assets.lineage.schema import Columns, Schema
 from metadata_assets.lineage.scope import Scope
 from metadata_assets.lineage.script import RESULT, ScriptTables
 
-__all__ = ["QUERIES", "RESULT", "guarded", "trace_files", "trace_sql"]
-
 QUERIES = (exp.Select, exp.Union, exp.Intersect, exp.Except, exp.Subquery, exp.Values, exp.Pivot)
 
 _QUERY_START = re.compile(r"(?:[\s(]|--[^\n]*\n|/\*.*?\*/)*+(?:select|with)\b", re.I | re.S)

@@ -31,6 +31,7 @@ from metadata_assets.usage.layouts import (
 _SUFFIXES = (".csv", ".tsv", ".txt", ".json", ".jsonl", ".ndjson", ".parquet")
 _SEPARATORS = ",;\t|"
 _ROWS_ABOVE_HEADER = 50
+_END = "\uffff"
 _plain = lru_cache(maxsize=4096)(plain)
 
 Rows = Iterator[tuple[int, Row | str]]
@@ -117,13 +118,13 @@ class LogFile:
         read: Callable[[str], str] = unescaped if is_batch else str
         with closing(self._lines(is_batch=is_batch)) as text:
             # A last line that no file has: only a quote that was left open can take it into a value.
-            lines = chain(islice(text, skipped, None), ["\n", "\uffff"])
+            lines = chain(islice(text, skipped, None), ["\n", _END])
             reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
             line = skipped + 1
             for cells in reader:
-                if cells == ["\uffff"] or not any(map(str.strip, cells)):
+                if cells == [_END] or not any(map(str.strip, cells)):
                     pass
-                elif len(cells) < width or any(cells[width:]) or cells[-1].endswith("\uffff"):
+                elif len(cells) < width or any(cells[width:]) or cells[-1].endswith(_END):
                     yield (
                         line,
                         'its cells do not fit the header. Quote the SQL, and write a quote in it as ""',

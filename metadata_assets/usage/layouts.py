@@ -75,6 +75,13 @@ _SYS_QUERY_HISTORY = Layout(
     | _REDSHIFT,
     4_000,
 )
+PG_STAT_STATEMENTS = Layout(
+    "pg_stat_statements",
+    "postgres",
+    "query calls",
+    {"sql": "query", "calls": "calls", "user": "rolname usename userid", "database": "datname"}
+    | {"since": "stats_since stats_reset"},
+)
 LAYOUTS = (
     # It has the signs of the next and of Snowflake's too, in whose dialects "a text" would be a name.
     Layout(
@@ -112,13 +119,7 @@ LAYOUTS = (
     ),
     _GENERAL_LOG,
     _DIGESTS,
-    Layout(
-        "pg_stat_statements",
-        "postgres",
-        "query calls",
-        {"sql": "query", "calls": "calls", "user": "rolname usename userid", "database": "datname"}
-        | {"since": "stats_since stats_reset"},
-    ),
+    PG_STAT_STATEMENTS,
 )
 _OTHER = Layout(
     "a log with its own columns",

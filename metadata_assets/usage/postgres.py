@@ -8,7 +8,7 @@ from metadata_assets.harvest.database import postgres_engine
 from metadata_assets.store.own_queries import marking
 from metadata_assets.store.urls import without_secrets
 from metadata_assets.usage.entries import Entry
-from metadata_assets.usage.layouts import RowReader, recognise
+from metadata_assets.usage.layouts import PG_STAT_STATEMENTS, RowReader
 
 _STATEMENT_SECONDS = 600
 _NOT_LOADED = "55000"
@@ -52,7 +52,5 @@ def read_statements(url: sa.URL, timeout_seconds: int | None) -> list[Entry]:
             "pg_stat_statements holds a text that is not in the database's encoding. "
             "Run `SELECT pg_stat_statements_reset()`."
         ) from None
-    layout = recognise(("query", "calls"), LogColumns())
-    assert layout
-    reader = RowReader(layout, LogColumns())
+    reader = RowReader(PG_STAT_STATEMENTS, LogColumns())
     return [entry for row in rows if (entry := reader.entry(dict(row)))]

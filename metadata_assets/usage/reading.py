@@ -14,6 +14,7 @@ from metadata_assets.catalog.spellings import place_of
 from metadata_assets.config.usage import LogSettings
 from metadata_assets.errors import InputError, did_you_mean
 from metadata_assets.harvest.reader import Naming, file_stamp
+from metadata_assets.lineage.script import USUAL_SCHEMAS
 from metadata_assets.store.database import Store
 from metadata_assets.store.hashing import hash_value
 from metadata_assets.store.own_queries import MARK
@@ -25,7 +26,6 @@ from metadata_assets.usage.lineage import restate_lineage
 from metadata_assets.usage.tables import Catalogued, Warehouse
 from metadata_assets.usage.tracing import Tracer
 
-_USUAL_SCHEMAS = {"postgres": "public", "redshift": "public", "tsql": "dbo", "duckdb": "main"}
 _SCHEMES = {"databricks": ("databricks", "unitycatalog"), "tsql": ("sqlserver",)}
 _REMEMBERED_FILES = 10_000
 
@@ -210,7 +210,7 @@ def _warehouse(graph: Graph, files: list[LogFile], settings: LogSettings, naming
         next((name for name in known if place_of(name) == place_of(namespace)), namespace),
         dialect,
         settings.default_database or (naming.database if naming else None),
-        settings.default_schema or (naming and naming.default_schema) or _USUAL_SCHEMAS.get(dialect),
+        settings.default_schema or (naming and naming.default_schema) or USUAL_SCHEMAS.get(dialect),
     )
 
 

@@ -28,6 +28,7 @@ from metadata_assets.store.own_queries import marked
 from metadata_assets.store.urls import without_secrets
 
 CONNECT_SECONDS = 20
+REQUEST_SECONDS = 60
 STATEMENT_SECONDS = 600
 KEY_KINDS = {"PRIMARY KEY": "primary", "UNIQUE": "unique", "FOREIGN KEY": "foreign"}
 

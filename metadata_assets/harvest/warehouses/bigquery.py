@@ -18,6 +18,7 @@ from metadata_assets.harvest.reader import Naming, UnreadableSourceError
 from metadata_assets.harvest.warehouses.base import (
     CONNECT_SECONDS,
     KEY_KINDS,
+    REQUEST_SECONDS,
     Change,
     Field,
     KeyPart,
@@ -32,7 +33,6 @@ if TYPE_CHECKING:
 
 _KINDS = {"VIEW": "view", "MATERIALIZED VIEW": "materialized_view", "EXTERNAL": "external_table"}
 _DATASETS_A_QUERY = 50
-_REQUEST_SECONDS = 60
 _SCOPES = ["https://www.googleapis.com/auth/bigquery", "https://www.googleapis.com/auth/drive.readonly"]
 
 _TABLES = """
@@ -109,7 +109,7 @@ class BigQueryReader(WarehouseReader[Connection]):
         )
         retry = bigquery.DEFAULT_RETRY.with_timeout(min(CONNECT_SECONDS, self._timeout))
         with closing(client):
-            yield Connection(client, project, {"retry": retry, "timeout": _REQUEST_SECONDS})
+            yield Connection(client, project, {"retry": retry, "timeout": REQUEST_SECONDS})
 
     def _credentials(self) -> Any:
         """`None` leaves it to Google's Application Default Credentials."""
@@ -143,7 +143,7 @@ class BigQueryReader(WarehouseReader[Connection]):
     def _query(self, connection: Connection, sql: str) -> Iterator[Row]:
         rows = connection.client.query_and_wait(
             sql,
-            api_timeout=_REQUEST_SECONDS,
+            api_timeout=REQUEST_SECONDS,
             wait_timeout=self._timeout + CONNECT_SECONDS,
             retry=connection.patience["retry"],
             job_retry=None,  # type: ignore[arg-type]

@@ -16,6 +16,7 @@ from metadata_assets.harvest.reader import Naming, UnreadableSourceError
 from metadata_assets.harvest.warehouses.base import (
     CONNECT_SECONDS,
     KEY_KINDS,
+    REQUEST_SECONDS,
     Change,
     Field,
     KeyPart,
@@ -37,7 +38,6 @@ _KINDS = {
 }
 # The information schema lists what a materialized view or streaming table is kept in as ordinary tables.
 _INTERNAL = re.compile(r"__materialization_mat_.*|event_log_[0-9a-f]{8}(?:_[0-9a-f]{4}){3}_[0-9a-f]{12}")
-_REQUEST_SECONDS = 60
 _POLL_SECONDS = 0.5
 
 _TABLES = """
@@ -111,7 +111,7 @@ class DatabricksReader(WarehouseReader[Connection]):
         )
         config = Config(
             host=f"{protocol}://{url.host}{f':{url.port}' if url.port else ''}",
-            http_timeout_seconds=_REQUEST_SECONDS,
+            http_timeout_seconds=REQUEST_SECONDS,
             retry_timeout_seconds=min(CONNECT_SECONDS, self._timeout),
             **login,
         )
@@ -223,7 +223,7 @@ def _downloaded(link: "ExternalLink") -> list[list[str]]:
     """The link is signed, so it is a secret, and the workspace's token must not go with it."""
     try:
         request = urllib.request.Request(link.external_link or "", headers=link.http_headers or {})
-        with urllib.request.urlopen(request, timeout=_REQUEST_SECONDS) as answer:
+        with urllib.request.urlopen(request, timeout=REQUEST_SECONDS) as answer:
             rows: list[list[str]] = json.load(answer)
     except (OSError, ValueError, HTTPException) as error:
         reason = getattr(error, "reason", type(error).__name__)

@@ -14,14 +14,14 @@ from metadata_assets.lineage.fingerprints import logic_of
 from metadata_assets.lineage.limits import NotTraced
 from metadata_assets.lineage.logic import Logic, Synonyms
 from metadata_assets.lineage.names import column_of
-from metadata_assets.lineage.parsing import parse_statements
+from metadata_assets.lineage.parsing import guarded, parse_statements
 from metadata_assets.lineage.positions import respelled
 from metadata_assets.lineage.queries import trace_query
 from metadata_assets.lineage.relations import Column, Name, Relation
 from metadata_assets.lineage.report import outline, report
 from metadata_assets.lineage.schema import Table
 from metadata_assets.lineage.scope import Scope
-from metadata_assets.lineage.statements import QUERIES, guarded
+from metadata_assets.lineage.statements import QUERIES
 
 
 @dataclass

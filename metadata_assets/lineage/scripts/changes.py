@@ -19,6 +19,7 @@ from metadata_assets.lineage.scripts.writes import Writes, aligned
 
 _MODIFIERS = ("LOW_PRIORITY", "HIGH_PRIORITY", "DELAYED", "QUICK", "IGNORE", "ONLY", "PERCENT")
 _CONFLICT_RULES = ("OR REPLACE", "OR IGNORE", "OR ABORT", "OR FAIL", "OR ROLLBACK", "OR UPDATE")
+_ACTION_NAMES = ("$action", "merge_action")
 _TRAILERS = ("LOG ERRORS", "LOGGING ERRORS", "LOGGING ALL", "OPTION (", "ASSERT_ROWS_MODIFIED")
 
 
@@ -159,9 +160,6 @@ class Change:
             writes, target, column_list(listed.inside(), self.reading.rules) if listed else [], relation
         )
         writes.finish()
-
-
-_ACTION_NAMES = ("$action", "merge_action")
 
 
 def insert_rows(writes: Writes, target: Relation, names: Sequence[Name], source: Relation) -> None:

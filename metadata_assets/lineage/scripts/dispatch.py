@@ -21,7 +21,8 @@ from metadata_assets.lineage.scripts.spans import STRING, Span
 from metadata_assets.lineage.scripts.updates import delete, update
 from metadata_assets.lineage.scripts.variables import variable_key
 
-_CHANGES = ("INSERT", "UPDATE", "DELETE", "MERGE", "REPLACE", "UPSERT")
+_NESTABLE_CHANGES = ("INSERT", "UPDATE", "DELETE", "MERGE")
+_CHANGES = (*_NESTABLE_CHANGES, "REPLACE", "UPSERT")
 _WITHOUT_LINEAGE = """
     ABORT ADD ANALYZE ANALYSE ASSOCIATE ATTACH AUDIT BACKUP BEGIN BREAK BT BULK CHECK CHECKPOINT CLEAR
     CLOSE CLUSTER COLLECT COMMENT COMMIT COMPUTE DBCC DEALLOCATE DENY DESC DESCRIBE DETACH DIAGNOSTIC
@@ -109,7 +110,7 @@ def _take_ctes(session: Session, statement: Span, outer: Ctes) -> tuple[Span, Ct
         head, definition = entry.cut("AS")
         inner = definition.after("NOT", "MATERIALIZED").unwrapped()
         if inner.word() in _CHANGES or (
-            inner.word() == "WITH" and inner.has(*_CHANGES[:4]) and not inner.has("FOR")
+            inner.word() == "WITH" and inner.has(*_NESTABLE_CHANGES) and not inner.has("FOR")
         ):
             returned = _data_statement(session, inner, ctes) or Relation([])
             names = column_list(head[1:].unwrapped(), session.rules)
@@ -131,7 +132,7 @@ def _take_ctes(session: Session, statement: Span, outer: Ctes) -> tuple[Span, Ct
 def _with_nested_changes(reading: Reading, query: Span) -> Sequence[Piece]:
     """T-SQL can insert the rows that another change outputs: `SELECT … FROM (MERGE … OUTPUT …) AS c`."""
     at = query.find("FROM") + 1
-    if query.word(at) != "(" or query.word(at + 1) not in _CHANGES[:4]:
+    if query.word(at) != "(" or query.word(at + 1) not in _NESTABLE_CHANGES:
         return [query]
     target = reading.session.target
     returned = _data_statement(reading.session, query.inside(at), ()) or Relation([])

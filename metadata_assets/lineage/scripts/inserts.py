@@ -20,6 +20,7 @@ NestedChanges = Callable[[Reading, Span], Sequence[Piece]]
 
 _SOURCE_STARTS = ("SELECT", "VALUES", "VALUE", "FROM", "TABLE", "SET", "EXEC", "EXECUTE", "FORMAT")
 _HAVE_PARTITION_COLUMNS = ("hive", "spark", "generic", "trino")
+_BY_CLAUSES = ("GROUP BY", "ORDER BY", "SORT BY", "CLUSTER BY", "DISTRIBUTE BY")
 _EXCLUDED = "excluded"
 
 
@@ -42,9 +43,6 @@ def insert_from(session: Session, statement: Span, ctes: Ctes) -> None:
     for branch in branches:
         whole = Span(branch.source, branch.start - 1, branch.stop)
         _Insert(Reading(session, whole, ctes), whole).trace(with_source)
-
-
-_BY_CLAUSES = ("GROUP BY", "ORDER BY", "SORT BY", "CLUSTER BY", "DISTRIBUTE BY")
 
 
 class _Insert:

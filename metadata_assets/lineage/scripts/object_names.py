@@ -9,6 +9,7 @@ from metadata_assets.lineage.schema import split_name
 from metadata_assets.lineage.scripts.spans import QUOTED_NAME, STRING, Span
 
 _MARKS = ("#", "@", "$", "&", ":")
+_NAME_STARTS = (*_MARKS, "{", QUOTED_NAME, STRING)
 _NAME_CALLS = ("IDENTIFIER", "TABLE")
 
 
@@ -71,6 +72,3 @@ def column_list(span: Span, rules: Rules) -> list[Name]:
 
 def _name(text: str, is_quoted: bool, rules: Rules) -> Name:
     return Name(text, rules.key(exp.Identifier(this=text, quoted=is_quoted))) if text else Name("")
-
-
-_NAME_STARTS = (*_MARKS, "{", QUOTED_NAME, STRING)

@@ -34,7 +34,7 @@ def read_header(span: Span, *, is_tsql: bool) -> Header | None:
     at = _kind_position(span, is_tsql)
     if at is None:
         return None
-    kind = span.word(at).replace("PROCEDURE", "PROC").replace("PROC", "PROCEDURE")
+    kind = "PROCEDURE" if span.word(at) == "PROC" else span.word(at)
     rest = span[at + 1 :].after("BODY", "IF NOT EXISTS")
     name, rest = rest[: name_length(rest)], rest[name_length(rest) :]
     parameters = []

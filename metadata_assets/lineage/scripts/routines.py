@@ -21,7 +21,7 @@ from metadata_assets.lineage.scripts.writes import Writes
 Attempt = Callable[[Callable[[Session, Span], None], Span], None]
 
 
-class Catalog:
+class Routines:
     """Every routine of the script, since a call may come before the definition."""
 
     def __init__(self, scripts: Sequence[tuple[str, Sequence[Step]]]) -> None:

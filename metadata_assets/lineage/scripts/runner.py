@@ -18,7 +18,7 @@ from metadata_assets.lineage.scripts.declarations import declare
 from metadata_assets.lineage.scripts.dispatch import check_is_alone, trace_statement
 from metadata_assets.lineage.scripts.object_names import take_name
 from metadata_assets.lineage.scripts.reading import Reading
-from metadata_assets.lineage.scripts.routines import Catalog, entered, pass_tables
+from metadata_assets.lineage.scripts.routines import Routines, entered, pass_tables
 from metadata_assets.lineage.scripts.selects import keep_returned
 from metadata_assets.lineage.scripts.session import Session
 from metadata_assets.lineage.scripts.spans import Span
@@ -32,7 +32,7 @@ MAX_CALL_DEPTH = 12
 def trace_script(files: Sequence[tuple[str, str]], rules: Rules, tables: ScriptTables) -> Lineage:
     scripts = [(file, read_script(sql, rules)) for file, sql in files]
     session = Session(rules, tables)
-    runner = _Runner(session, Catalog(scripts))
+    runner = _Runner(session, Routines(scripts))
     for session.file, steps in scripts:
         runner.run(steps)
     session.lineage.drop_repeats()
@@ -40,10 +40,10 @@ def trace_script(files: Sequence[tuple[str, str]], rules: Rules, tables: ScriptT
 
 
 class _Runner:
-    def __init__(self, session: Session, catalog: Catalog) -> None:
+    def __init__(self, session: Session, routines: Routines) -> None:
         self._session = session
         self._variables = session.variables
-        self._catalog = catalog
+        self._routines = routines
         self._running: list[Routine] = []
         self._carried: dict[Loop, Values] | None = None
         """What each loop's last pass left for its next, while an outermost loop is being read."""
@@ -66,7 +66,7 @@ class _Runner:
                     self._branch(step)
                 case Loop():
                     self._loop(step)
-                case Routine() if not self._catalog.is_run_by_trigger(step):
+                case Routine() if not self._routines.is_run_by_trigger(step):
                     self._routine(step, {})
 
     def _attempt(self, trace: Callable[[Session, Span], None], span: Span) -> None:
@@ -93,7 +93,7 @@ class _Runner:
     def _statement(self, session: Session, statement: Span) -> None:
         call = read_call(statement, session.rules.family, is_procedural=session.is_procedural)
         is_own_call = (
-            call and statement.word() not in ("EXEC", "EXECUTE", "CALL") and self._catalog.find(call.name)
+            call and statement.word() not in ("EXEC", "EXECUTE", "CALL") and self._routines.find(call.name)
         )
         if not is_own_call and trace_statement(session, statement):
             return
@@ -176,8 +176,8 @@ class _Runner:
         session = self._session
         self._running.append(routine)
         ended: Values = {}
-        file, session.file = session.file, self._catalog.files[routine]
-        with entered(session, routine, self._catalog.names[routine], arguments, ended, self._attempt):
+        file, session.file = session.file, self._routines.files[routine]
+        with entered(session, routine, self._routines.names[routine], arguments, ended, self._attempt):
             # Its own block's variables must last until it has returned its cursors.
             for step in routine.steps:
                 self.run(step.steps if isinstance(step, Block) else [step])
@@ -189,7 +189,7 @@ class _Runner:
         session = self._session
         if call.name.rpartition(".")[2] == "sp_rename":
             sp_rename(session, call.arguments)
-        elif routines := self._catalog.find(call.name):
+        elif routines := self._routines.find(call.name):
             for routine in routines:
                 self._follow(routine, call, statement)
         elif call.is_harmless:
@@ -212,7 +212,7 @@ class _Runner:
         if not (
             outputs
             or any(value.inputs for value in values.values())
-            or self._catalog.is_run_by_trigger(routine)
+            or self._routines.is_run_by_trigger(routine)
         ):
             return
         if routine in self._running or len(self._running) > MAX_CALL_DEPTH or not session.may_reread:
