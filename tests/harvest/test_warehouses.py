@@ -24,7 +24,10 @@ from metadata_assets.hub import polling
 from metadata_assets.hub.tables import SourceTable, land
 from metadata_assets.hub.tracing import trace_source
 from tests.support.loopback import Answer
-from tests.support.warehouses import SECRET, BigQuery, Databricks, Relation, Snowflake
+from tests.support.warehouses.base import SECRET, Relation
+from tests.support.warehouses.bigquery import BigQuery
+from tests.support.warehouses.databricks import Databricks
+from tests.support.warehouses.snowflake import Snowflake
 
 MOMENT = datetime(2026, 1, 2, 3, 4, 5, tzinfo=UTC)
 ROW = (1, 7, Decimal("10.25"), MOMENT, b"\x00\xff", [{"sku": "a"}])
