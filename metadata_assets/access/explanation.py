@@ -6,7 +6,7 @@ from typing import Any
 from metadata_assets.access.guard import Guard
 from metadata_assets.access.masking import masks, table_tags
 from metadata_assets.access.matching import field_tags
-from metadata_assets.access.policy import Caller, Permission, Reason, Request, Verdict, decide
+from metadata_assets.access.policy import Caller, Permission, Reason, Verdict, decide_for_any_subject
 from metadata_assets.access.stewarding import domains_of_item
 from metadata_assets.access.tokens import Token, all_tokens
 from metadata_assets.access.users import all_users
@@ -39,7 +39,7 @@ def explain_access(
         elif subject:
             verdict = guard.ask(permission, domains, next(iter(tags.values())) if is_in_clear else ())
         else:
-            verdict = decide(guard.caller, Request(permission, domains=None))
+            verdict = decide_for_any_subject(guard.caller, permission)
         is_shown = is_about_values and state == "active" and guard.may(permission)
         return {
             "action": permission.word,

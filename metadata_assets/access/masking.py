@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
-from typing import get_args
 
 import polars as pl
 
@@ -15,7 +14,7 @@ from metadata_assets.config.governance import Mask
 from metadata_assets.config.model import fields_among
 from metadata_assets.errors import InputError
 from metadata_assets.governance.masking.apply import mask_key
-from metadata_assets.governance.masking.plan import MaskedColumn
+from metadata_assets.governance.masking.plan import MaskedColumn, strongest
 from metadata_assets.governance.masking.sql import KEY_NAME, MaskingSql
 from metadata_assets.governance.overview import tags_in
 from metadata_assets.governance.tags import Tags
@@ -67,8 +66,7 @@ def masks(guard: Guard, tags: TagsByColumn, permission: Permission = Permission.
     for column, names in tags.items():
         beyond = [name for name in names if not guard.may(permission, tags=[name])]
         if beyond or not guard.may(permission, tags=names):
-            asked = [_mask_of(guard, name) for name in beyond]
-            found[column] = max(asked, key=get_args(Mask).index, default="redact")
+            found[column] = strongest((_mask_of(guard, name) for name in beyond), default="redact")
     return found
 
 

@@ -38,9 +38,9 @@ def review_items(
     items = []
     for (name,), rows in waiting.partition_by("entity", as_dict=True).items():
         names = dict.fromkeys(("left_name", "right_name"), field_tags(guard, name)["display_name"])
-        homes = record_domains(guard, name, [*rows["left_key"], *rows["right_key"]])
+        held_in = _domains_by_record(guard, name, [*rows["left_key"], *rows["right_key"]])
         for item in masked_rows(guard, rows, names).iter_rows(named=True):
-            may_decide = guard.may(Permission.DECIDE, homes[item["left_key"]] | homes[item["right_key"]])
+            may_decide = guard.may(Permission.DECIDE, held_in[item["left_key"]] | held_in[item["right_key"]])
             items.append(item | {"is_overdue": item["due_at"] < now, "may_decide": may_decide})
     return sorted(items, key=lambda item: item["id"])
 
@@ -87,7 +87,11 @@ def field_tags(guard: Guard, entity: str) -> dict[str, set[str]]:
     return entity_tags(guard, chosen_entities(guard.store, entity)[entity].plan, fields)
 
 
-def record_domains(guard: Guard, entity: str, keys: list[str]) -> dict[str, frozenset[str]]:
+def domains_of_records(guard: Guard, entity: str, keys: Iterable[str]) -> frozenset[str]:
+    return frozenset().union(*_domains_by_record(guard, entity, list(keys)).values())
+
+
+def _domains_by_record(guard: Guard, entity: str, keys: list[str]) -> dict[str, frozenset[str]]:
     """A record that has left its source is in none."""
     found = dict.fromkeys(keys, frozenset[str]())
     if (records := saved_records(guard.store, entity)) is not None:

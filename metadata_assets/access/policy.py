@@ -106,6 +106,16 @@ def decide(caller: Caller, request: Request) -> Verdict:
     return Verdict(False, tuple(refusals) or (Reason("role", False, f"{caller.name} has no role."),))
 
 
+def decide_for_any_subject(caller: Caller, permission: Permission) -> Verdict:
+    """Whether they may do it anywhere, as is asked before the subject is known."""
+    return decide(caller, Request(permission, domains=None))
+
+
+def workspace_owner(name: str) -> Caller:
+    """Whoever works without a token, and may do anything."""
+    return Caller(name, (Grant("admin", "restricted"),))
+
+
 def _reasons(name: str, grant: Grant, request: Request) -> Iterator[Reason]:
     role, action = ROLES.get(grant.role), request.permission.value
     if role is None or request.permission not in role.permissions:

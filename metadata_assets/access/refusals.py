@@ -1,6 +1,6 @@
 """The two ways to be refused. Each says how the refusal is counted."""
 
-from metadata_assets.access.policy import Caller, Permission, Request, decide
+from metadata_assets.access.policy import Caller, Permission, decide_for_any_subject
 from metadata_assets.errors import InputError
 
 STRANGER = "(unknown)"
@@ -30,6 +30,6 @@ class NotAllowedError(RefusedError):
 
 def admit(caller: Caller, permission: Permission) -> None:
     """The check at the door of a command or route, before its subject is known."""
-    verdict = decide(caller, Request(permission, domains=None))
+    verdict = decide_for_any_subject(caller, permission)
     if not verdict.is_allowed:
         raise NotAllowedError(verdict.objection, caller.name, permission)

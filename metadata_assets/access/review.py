@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
-from metadata_assets.access.policy import CLEARANCES, ROLES, Caller, Grant, Permission, Request, decide
+from metadata_assets.access.policy import CLEARANCES, ROLES, Caller, Grant, Permission, decide_for_any_subject
 from metadata_assets.access.tokens import Token, all_tokens
 from metadata_assets.access.users import User, all_users
 from metadata_assets.config.server import OidcSettings
@@ -55,7 +55,7 @@ def review_users(connection: sa.Connection, oidc: OidcSettings | None, now: date
 
 
 def _permissions(holder: Caller) -> list[str]:
-    return [each.word for each in Permission if decide(holder, Request(each, domains=None)).is_allowed]
+    return [each.word for each in Permission if decide_for_any_subject(holder, each).is_allowed]
 
 
 def _concerns(token: Token, now: datetime) -> Iterator[str]:

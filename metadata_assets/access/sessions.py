@@ -11,13 +11,11 @@ from typing import Literal, NamedTuple
 
 import sqlalchemy as sa
 
-from metadata_assets.access.policy import Caller, Grant
-from metadata_assets.access.tokens import Token
+from metadata_assets.access.policy import Caller, workspace_owner
+from metadata_assets.access.tokens import Token, find_token, hash_secret
 from metadata_assets.access.users import find_user
 from metadata_assets.config.server import OidcSettings
 from metadata_assets.store.database import Store
-from metadata_assets.store.hashing import hash_text
-from metadata_assets.store.server_schema import tokens
 from metadata_assets.store.sign_in_schema import sessions
 
 LINK_MINUTES = 60
@@ -45,17 +43,16 @@ def find_session(
     if not (identity := _find(connection, secret, now, is_link=False)):
         return None
     if identity.kind == "owner":
-        return Session(Caller(identity.key, (Grant("admin", "restricted"),)))
+        return Session(workspace_owner(identity.key))
     if identity.kind == "token":
-        query = sa.select(*tokens.c[Token._fields]).filter_by(hash=identity.key)
-        token = Token._make(connection.execute(query).one())
-        return Session(token.holder, token) if token.state(now) == "active" else None
+        token = find_token(connection, identity.key)
+        return Session(token.holder, token) if token and token.state(now) == "active" else None
     user = find_user(connection, identity.key)
     return Session(caller) if user and (caller := user.holder(oidc)).grants else None
 
 
 def end_session(connection: sa.Connection, secret: str) -> None:
-    connection.execute(sessions.delete().filter_by(hash=_hash(secret)))
+    connection.execute(sessions.delete().filter_by(hash=hash_secret(secret)))
 
 
 @contextmanager
@@ -77,7 +74,7 @@ def use_link(store: Store, code: str, now: datetime) -> Identity | None:
         if not (identity := _find(connection, code, now, is_link=True)):
             return None
     with store.write() as connection:
-        is_first = connection.execute(sessions.delete().filter_by(hash=_hash(code))).rowcount
+        is_first = connection.execute(sessions.delete().filter_by(hash=hash_secret(code))).rowcount
     return identity if is_first else None
 
 
@@ -86,16 +83,12 @@ def _add(
 ) -> str:
     connection.execute(sessions.delete().where(sessions.c.expires_at <= now))
     secret = secrets.token_urlsafe(32)
-    row = {"hash": _hash(secret), "is_link": is_link, "expires_at": now + lasts}
+    row = {"hash": hash_secret(secret), "is_link": is_link, "expires_at": now + lasts}
     connection.execute(sessions.insert(), row | identity._asdict())
     return secret
 
 
 def _find(connection: sa.Connection, secret: str, now: datetime, *, is_link: bool) -> Identity | None:
-    query = sa.select(sessions.c.kind, sessions.c.key).filter_by(hash=_hash(secret), is_link=is_link)
+    query = sa.select(sessions.c.kind, sessions.c.key).filter_by(hash=hash_secret(secret), is_link=is_link)
     row = connection.execute(query.where(sessions.c.expires_at > now)).first()
     return Identity._make(row) if row else None
-
-
-def _hash(secret: str) -> str:
-    return hash_text(secret) if secret.isascii() else ""

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable
 from datetime import datetime
 
 from metadata_assets.access.guard import Guard
-from metadata_assets.access.matching import field_tags, masked_decisions, record_domains
+from metadata_assets.access.matching import domains_of_records, field_tags, masked_decisions
 from metadata_assets.access.policy import Permission
 from metadata_assets.errors import InputError
 from metadata_assets.mastering import decisions, queue, stewardship
@@ -70,14 +70,10 @@ class Desk:
         self._guard.require(Permission.DECIDE, domains_of_item(self._guard, name))
 
     def _require(self, entity: str, keys: Iterable[str], tags: Iterable[str] = ()) -> None:
-        self._guard.require(Permission.DECIDE, _domains(self._guard, entity, keys), tags)
+        self._guard.require(Permission.DECIDE, domains_of_records(self._guard, entity, keys), tags)
 
 
 def domains_of_item(guard: Guard, name: str) -> frozenset[str]:
     with guard.store.read() as connection:
         item = queue.open_item(connection, name)
-    return _domains(guard, item.entity, [item.left_key, item.right_key])
-
-
-def _domains(guard: Guard, entity: str, keys: Iterable[str]) -> frozenset[str]:
-    return frozenset().union(*record_domains(guard, entity, list(keys)).values())
+    return domains_of_records(guard, item.entity, [item.left_key, item.right_key])

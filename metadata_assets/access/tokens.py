@@ -38,9 +38,8 @@ class Token(NamedTuple):
         return "expired" if self.expires_at and self.expires_at <= now else "active"
 
     def to_json(self, now: datetime) -> dict[str, Any]:
-        return {key: value for key, value in self._asdict().items() if key != "hash"} | {
-            "state": self.state(now)
-        }
+        shown = {key: value for key, value in self._asdict().items() if key != "hash"}
+        return shown | {"state": self.state(now)}
 
 
 _ALL = sa.select(*tokens.c[Token._fields])
@@ -49,6 +48,16 @@ _BY_HASH = _ALL.where(tokens.c.hash == sa.bindparam("hash"))
 
 def all_tokens(connection: sa.Connection) -> list[Token]:
     return [Token._make(row) for row in connection.execute(_ALL.order_by(tokens.c.created_at))]
+
+
+def find_token(connection: sa.Connection, token_hash: str) -> Token | None:
+    row = connection.execute(_BY_HASH, {"hash": token_hash}).first()
+    return Token._make(row) if row else None
+
+
+def hash_secret(secret: str) -> str:
+    """Assay gives out only ASCII. Other text may have no bytes to hash, and matches nothing."""
+    return hash_text(secret) if secret.isascii() else ""
 
 
 def token_named(connection: sa.Connection, name: str) -> Token:
@@ -95,7 +104,7 @@ def create_token(
         raise InputError(f'A token "{name}" is in use. Choose another name, or revoke that one first.')
     secret = f"assay_{secrets.token_urlsafe(32)}"
     made = {"created_at": at, "created_by": actor, "expires_at": expires_at}
-    connection.execute(tokens.insert(), {"hash": hash_text(secret), "name": name, **grant, **made})
+    connection.execute(tokens.insert(), {"hash": hash_secret(secret), "name": name, **grant, **made})
     entry = {"token": name, **grant, "expires_at": expires_at and expires_at.isoformat()}
     ledger.append(connection, "token.created", entry, actor=actor, at=at)
     return secret
@@ -109,11 +118,9 @@ def revoke_token(connection: sa.Connection, name: str, *, actor: str, at: dateti
 
 
 def authenticate(connection: sa.Connection, secret: str, now: datetime) -> Token:
-    row = connection.execute(_BY_HASH, {"hash": hash_text(secret) if secret.isascii() else ""}).first()
     cure = "Make one with `assay token create`."
-    if row is None:
+    if not (token := find_token(connection, hash_secret(secret))):
         raise UnknownCallerError(f"The token is not known. {cure}")
-    token = Token._make(row)
     if (state := token.state(now)) != "active":
         why = REVOKED if token.revoked_at else EXPIRED
         raise UnknownCallerError(f"The token is {state}. {cure}", token.name, why)

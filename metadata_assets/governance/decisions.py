@@ -28,9 +28,8 @@ class Decision:
 
     def add(self) -> None:
         self._set_entered(is_tagged=True)
-        self._set_exemptions(
-            [entry for entry in self._exemptions() if entry.inputs or not self._is_it(*entry[:2])]
-        )
+        kept = [e for e in self._exemptions() if e.inputs or not self._is_it(e.column, e.tag)]
+        self._set_exemptions(kept)
         self._record("added")
 
     def remove(self, reason: str) -> None:
@@ -61,7 +60,7 @@ class Decision:
         self._record("stopped", stop.reason)
 
     def resume(self) -> None:
-        kept = [entry for entry in self._exemptions() if not self._is_it(*entry[:2])]
+        kept = [entry for entry in self._exemptions() if not self._is_it(entry.column, entry.tag)]
         if kept == self._exemptions():
             raise InputError(f"Nobody has stopped or overruled {self.name} at {self._label}.")
         self._set_exemptions(kept)

@@ -86,9 +86,8 @@ def from_values(values: Iterable[object]) -> tuple[str, str] | None:
     """Most distinct values must fit, since one number in ten passes a check digit by chance."""
     texts = {text for value in values if isinstance(value, str | int) and (text := str(value).strip())}
     for tag, what, fits in _SHAPES if len(texts) >= _FEWEST_VALUES else ():
-        if (fitting := sum(len(text) < 255 and bool(fits(text)) for text in texts)) >= _LEAST_SHARE * len(
-            texts
-        ):
+        fitting = sum(len(text) < 255 and bool(fits(text)) for text in texts)
+        if fitting >= _LEAST_SHARE * len(texts):
             return tag, f"{fitting} of {len(texts)} sampled values are {what}"
     return None
 

@@ -210,13 +210,13 @@ class Tags:
                     yield from self._passed_on(flows, [Flow(place, anywhere_in(namespace))], tag)
 
     def _passed_on(self, flows: Flows, ways: Iterable[Flow], tag: Tag) -> Iterator[tuple[Spot, Tag]]:
-        words, name = self.vocabulary, tag.name
-        if not words.flows(name):
+        vocabulary, name = self.vocabulary, tag.name
+        if not vocabulary.flows(name):
             return
-        if tag.standing == "own" and not tag.spot.column and not words.is_sensitive(name):
+        if tag.standing == "own" and not tag.spot.column and not vocabulary.is_sensitive(name):
             return
         for flow in ways:
-            if (flow.is_hashed and words.stops_at_hash(name)) or self._is_stopped(flow, name):
+            if (flow.is_hashed and vocabulary.stops_at_hash(name)) or self._is_stopped(flow, name):
                 continue
             if until := flows.carried_until(flow, tag.held_until):
                 standing: Standing = "inherited" if flow.is_certain and tag.is_certain else "may contain"

@@ -35,9 +35,8 @@ class _JsonText(sa.TypeDecorator[str]):
 
 def table_names(connection: sa.Connection) -> set[str]:
     """Assay's own. Dagster's may be in the same database."""
-    return {name for name in sa.inspect(connection).get_table_names() if name.startswith(_PREFIX)} - {
-        VERSION_TABLE
-    }
+    names = sa.inspect(connection).get_table_names()
+    return {name for name in names if name.startswith(_PREFIX) and name != VERSION_TABLE}
 
 
 def tables(connection: sa.Connection) -> list[sa.Table]:

@@ -46,6 +46,10 @@ def plan(tags: Tags, names: Sequence[str]) -> list[MaskedTable]:
     return list({table.node: table for table in tables}.values())
 
 
+def strongest(masks: Iterable[Mask], default: Mask) -> Mask:
+    return max(masks, key=get_args(Mask).index, default=default)
+
+
 def _needing_masks(tags: Tags, nodes: Iterable[Node]) -> list[MaskedTable]:
     tables = [_table(tags, node) for node in nodes]
     # A harvest finds the masked views too.
@@ -61,9 +65,8 @@ def _table(tags: Tags, node: Node) -> MaskedTable:
             for tag in tags.of(Spot(node, column.name))
             if tags.vocabulary.mask(tag.name) != "none" and (tag.is_certain or tags.settings.mask_may_contain)
         ]
-        masks: list[Mask] = ["none", *(tags.vocabulary.mask(tag.name) for tag in asking)]
-        strongest = max(masks, key=get_args(Mask).index)
-        columns.append(MaskedColumn(column.name, column.type, strongest, tuple(asking)))
+        mask = strongest((tags.vocabulary.mask(tag.name) for tag in asking), default="none")
+        columns.append(MaskedColumn(column.name, column.type, mask, tuple(asking)))
     # Only a harvest knows where a name with dots in it is cut.
     within = ".".join(table.location)
     if within and (database := node.name.removesuffix(f".{within}")) != node.name:

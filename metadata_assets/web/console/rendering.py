@@ -11,8 +11,7 @@ from fastapi.responses import HTMLResponse, RedirectResponse
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from metadata_assets import __version__
-from metadata_assets.access.policy import Permission, decide
-from metadata_assets.access.policy import Request as AccessRequest
+from metadata_assets.access.policy import Permission, decide_for_any_subject
 from metadata_assets.web.bodies import json_reply
 from metadata_assets.web.console.filters import FILTERS, url
 from metadata_assets.web.console.sections import SECTIONS, section_of
@@ -71,8 +70,8 @@ def _frame(request: Request) -> dict[str, Any]:
 
     def may(word: str) -> bool:
         """In some domain. The action itself asks about its subject."""
-        asked = AccessRequest(Permission[word.upper().replace("-", "_")], None)
-        return bool(visit and decide(visit.guard.caller, asked).is_allowed)
+        permission = Permission[word.upper().replace("-", "_")]
+        return bool(visit and decide_for_any_subject(visit.guard.caller, permission).is_allowed)
 
     return {
         "visitor": visit.guard.caller if visit else None,

@@ -13,7 +13,7 @@ import subprocess
 import sys
 import threading
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, Concatenate, ParamSpec
@@ -54,12 +54,12 @@ class Work:
     """What a task's function is given."""
 
     guard: Guard
-    _home: Path
-    _state: dict[str, Any] = field(default_factory=dict)
+    _task_folder: Path
+    _state: dict[str, Any]
 
     @property
     def folder(self) -> Path:
-        return self._home / _FILES
+        return self._task_folder / _FILES
 
     def tell(self, step: str) -> None:
         """Says on the task's page what it is doing now."""
@@ -68,8 +68,8 @@ class Work:
     def note(self, **changed: object) -> None:
         self._state |= changed
         with scratch_lock(self.guard.store):
-            if self._home.is_dir():  # What an erasure has deleted must not come back.
-                with replacing(self._home / _STATE) as scratch:
+            if self._task_folder.is_dir():  # What an erasure has deleted must not come back.
+                with replacing(self._task_folder / _STATE) as scratch:
                     scratch.write_text(json.dumps(self._state))
 
 

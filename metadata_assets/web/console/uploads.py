@@ -130,8 +130,9 @@ def run(
     )
     if found.sources_left_out:
         summary += f" Kept from earlier files: {', '.join(found.sources_left_out)}."
-    links = [(f"Review {counted(found.to_review, 'pair')}", url("/review", entity=found.entity))]
-    links = [*links[: found.to_review], ("See the golden records", url("/master", found.entity))]
+    links = [("See the golden records", url("/master", found.entity))]
+    if found.to_review:
+        links.insert(0, (f"Review {counted(found.to_review, 'pair')}", url("/review", entity=found.entity)))
     return Outcome(summary, links, write_entity(work, found.entity), found.warnings)
 
 

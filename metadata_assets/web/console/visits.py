@@ -21,7 +21,6 @@ from metadata_assets.web.access import Bearer, Declaration, door_of
 from metadata_assets.web.bodies import read_body
 from metadata_assets.web.console.cookies import read_cookie
 
-CSRF_FIELD = "csrf"
 _FORM_BYTES = 1_000_000
 
 
@@ -60,8 +59,8 @@ class Visit:
     def numbers(self, name: str) -> list[int]:
         return [_whole_number(name, str(text)) for text in self.form.getlist(name)]
 
-    def check_csrf(self, sent: object) -> None:
-        if self.csrf and not hmac.compare_digest(str(sent).encode(), self.csrf.encode()):
+    def check_csrf(self) -> None:
+        if self.csrf and not hmac.compare_digest(self.text("csrf").encode(), self.csrf.encode()):
             raise HTTPException(403, "This form is out of date, or from another site. Load its page again.")
 
 
@@ -100,7 +99,7 @@ class Submits(Visits):
     async def __call__(self, request: Request, bearer: Bearer) -> Visit:
         visit = await super().__call__(request, bearer)
         visit.form = await read_form(request)
-        visit.check_csrf(visit.text(CSRF_FIELD))
+        visit.check_csrf()
         return visit
 
 

@@ -10,7 +10,7 @@ from fastapi.responses import RedirectResponse
 
 from metadata_assets.access import golden, golden_history
 from metadata_assets.access.guard import Guard
-from metadata_assets.access.matching import record_domains
+from metadata_assets.access.matching import domains_of_records
 from metadata_assets.access.policy import Permission
 from metadata_assets.access.records import SourceRecords
 from metadata_assets.access.refusals import RefusedError
@@ -52,9 +52,9 @@ def records(
 ) -> Response:
     with _or_not_found():
         table = golden.GoldenTable(visit.guard, entity)
-    counted = table.page(golden.Query(q, limit=0))
-    place = paging(counted["total"], page)
-    order = "mdm_id" if "display_name" in counted["masked"] else "display_name"
+    tally = table.page(golden.Query(q, limit=0))
+    place = paging(tally["total"], page)
+    order = "mdm_id" if "display_name" in tally["masked"] else "display_name"
     found = table.page(golden.Query(q, order=order, limit=PAGE_SIZE, offset=place["offset"]))
     rows = found["records"]
     fields = [
@@ -140,10 +140,7 @@ def override(visit: Decider, entity: str, mdm_id: str) -> Response:
 def _stewardship(guard: Guard, entity: str, ids: list[str], page: int) -> dict[str, Any]:
     source = SourceRecords(guard, entity)
     keys = source.members(ids[0])
-    members, domains = (
-        paged(keys, page),
-        frozenset[str]().union(*record_domains(guard, entity, keys).values()),
-    )
+    members, domains = paged(keys, page), domains_of_records(guard, entity, keys)
     made = golden_history.decisions_about(guard, entity, ids, keys)
     return {
         "members": members | {"rows": source.read(members["rows"])},

@@ -109,12 +109,11 @@ def _run_rules(work: tasks.Work, workspace: Workspace, table: str) -> tasks.Outc
     ran = run_rules_now(workspace, work.guard.store, [table] if table else [], run_id=str(uuid.uuid4()))
     passed = sum(result.status == "passed" for result in ran.results)
     summary = f"{passed:,} of {counted(len(ran.results), 'check')} passed."
+    warnings = [*ran.warnings, *(result.explain() for result in ran.results if result.is_fault)]
     return tasks.Outcome(
         summary if ran.results else "No rule of assay.yaml applies, so nothing was measured.",
         links=[("See the results", url("/quality", table=table))],
-        warnings=[*ran.warnings, *(result.explain() for result in ran.results if result.is_fault)][
-            :_MOST_TOLD
-        ],
+        warnings=warnings[:_MOST_TOLD],
         is_success=not ran.is_blocked,
     )
 

@@ -18,7 +18,7 @@ from metadata_assets.web.console import tasks, uploads
 from metadata_assets.web.console.rendering import render
 from metadata_assets.web.console.routing import console_router
 from metadata_assets.web.console.uploads import Choice, Upload
-from metadata_assets.web.console.visits import CSRF_FIELD, Submits, Visit, Visits
+from metadata_assets.web.console.visits import Submits, Visit, Visits
 
 MOST_MEGABYTES, MOST_FILES = 50, 10
 ENDINGS = (".csv", ".tsv", ".txt", ".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
@@ -44,7 +44,7 @@ class SendsFiles(Visits):
             visit.form = await parser.parse()
         except MultiPartException as error:
             raise InputError(f"The upload cannot be read: {error.message}") from None
-        visit.check_csrf(visit.text(CSRF_FIELD))
+        visit.check_csrf()
         return visit
 
 
