@@ -44,7 +44,7 @@ app = typer.Typer(
     help="What a change will break, where a column came from, and which record is the true one.",
     no_args_is_help=True,
     add_completion=False,
-    rich_markup_mode=None,
+    rich_markup_mode=None,  # Every group under it inherits this.
     # Its tracebacks show local variables, which may hold secrets.
     pretty_exceptions_enable=False,
 )
@@ -82,9 +82,8 @@ def _options(
 
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(
-            errors="backslashreplace"
-        )  # A name must not crash a terminal that lacks its letters.
+        # A name must not crash a terminal that lacks its letters.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         gate.run_if_plain(sys.argv[1:])
         app(prog_name="assay")

@@ -11,7 +11,7 @@ from metadata_assets.cli import golden, tokens
 from metadata_assets.cli.context import guard, needs, open_store, open_to_all
 from metadata_assets.cli.output import Format, FormatOption, counted, print_json, print_table, say
 
-access_app = typer.Typer(help="Who may do what, and who tried.", no_args_is_help=True, rich_markup_mode=None)
+access_app = typer.Typer(help="Who may do what, and who tried.", no_args_is_help=True)
 
 
 def register(app: typer.Typer) -> None:
@@ -144,6 +144,5 @@ def acknowledge(
 
 
 def _in_words(grant: Grant) -> str:
-    return f"{grant.role}, cleared for {grant.clearance}" + f", in {', '.join(grant.domains)}" * bool(
-        grant.domains
-    )
+    domains = f", in {', '.join(grant.domains)}" if grant.domains else ""
+    return f"{grant.role}, cleared for {grant.clearance}{domains}"

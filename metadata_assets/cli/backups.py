@@ -8,7 +8,7 @@ import typer
 
 from metadata_assets.access.policy import Permission
 from metadata_assets.cli.context import needs, open_store, open_to_all
-from metadata_assets.cli.output import Format, FormatOption, counted, note, print_json, say
+from metadata_assets.cli.output import Format, FormatOption, counted, note, print_json, say, warn
 
 if TYPE_CHECKING:
     from metadata_assets.keeping.layout import Manifest
@@ -37,7 +37,7 @@ def backup(
         say(f"Wrote {file} ({file.stat().st_size / 1e6:,.1f} MB): {_contents(manifest)}.")
         say(manifest.notice)
     if os.environ.get("ASSAY_SIGNING_KEY"):
-        note("Warning: the key that ASSAY_SIGNING_KEY names is not in the backup. Keep a copy of it.")
+        warn("the key that ASSAY_SIGNING_KEY names is not in the backup. Keep a copy of it.")
 
 
 # There is no token before there is a store, and a restore goes only where there is none.
@@ -60,8 +60,7 @@ def restore(
         return
     home = home_path()
     restored = restoring.restore(file, home, Workspace.load_if_there(), note)
-    for warning in restored.warnings:
-        note(f"Warning: {warning}")
+    warn(*restored.warnings)
     if output is Format.JSON:
         outcome = {"home": home, "erased_again": restored.erased_again, "warnings": restored.warnings}
         print_json(_summary(file, restored.manifest) | outcome)

@@ -9,7 +9,7 @@ import typer
 
 from metadata_assets.access.policy import Permission
 from metadata_assets.cli.context import needs, open_catalog
-from metadata_assets.cli.output import Format, FormatOption, counted, print_json, say
+from metadata_assets.cli.output import Format, FormatOption, counted, one_line, print_json, say
 from metadata_assets.cli.usage import describe, may_see_users
 
 if TYPE_CHECKING:
@@ -53,7 +53,7 @@ def search(
         print_json(searching.results_json(hits, limit))
         return
     for hit in hits[:limit]:
-        description = " ".join((hit.description or "").split())
+        description = one_line(hit.description or "")
         say(f"{hit.kind:<8}  {hit.name}  [{', '.join(hit.matched)}]  {description[:80]}".rstrip())
     if not hits or len(hits) > limit:
         say(f"And {len(hits) - limit:,} more; raise --limit to see them." if hits else "Nothing matches.")

@@ -13,7 +13,7 @@ from metadata_assets.errors import InputError, did_you_mean
 if TYPE_CHECKING:
     from metadata_assets.store.database import Store
 
-app = typer.Typer(rich_markup_mode=None, no_args_is_help=True, help="Reference code sets.")
+app = typer.Typer(no_args_is_help=True, help="Reference code sets.")
 
 NameArgument = Annotated[str, typer.Argument(help="The code set.")]
 VersionOption = Annotated[int | None, typer.Option(min=1, max=1_000_000, help="Default: the latest.")]

@@ -14,15 +14,16 @@ from typing import TYPE_CHECKING, Annotated, ParamSpec, TypeVar
 import typer
 from typer.models import CommandInfo, TyperInfo
 
-from metadata_assets.access.policy import Caller, Grant, Permission
+from metadata_assets.access.policy import Caller, Permission, workspace_owner
 from metadata_assets.access.refusals import RefusedError, admit
-from metadata_assets.cli.output import note
+from metadata_assets.cli.output import warn
 from metadata_assets.errors import InputError
 
 if TYPE_CHECKING:
     from metadata_assets.access.guard import About, Guard
     from metadata_assets.access.tokens import Token
     from metadata_assets.config.workspace import Workspace
+    from metadata_assets.governance.tags import Tags
     from metadata_assets.store.database import Store
 
 EntityOption = Annotated[
@@ -65,7 +66,7 @@ def sign_decisions() -> None:
             from metadata_assets.evidence.notary import try_to_sign
 
             if warning := try_to_sign(store, datetime.now(UTC)):
-                note(f"Warning: {warning}")
+                warn(warning)
 
 
 def open_catalog() -> tuple["Store", "Workspace | None"]:
@@ -74,9 +75,21 @@ def open_catalog() -> tuple["Store", "Workspace | None"]:
     from metadata_assets.config.workspace import Workspace
 
     store, workspace = open_store(), Workspace.load_if_there()
-    for warning in declare_if_changed(store, workspace) if workspace else ():
-        note(f"Warning: {warning}")
+    if workspace:
+        warn(*declare_if_changed(store, workspace))
     return store, workspace
+
+
+@contextmanager
+def open_tags(as_of: str | None = None) -> Iterator[tuple["Tags", "Workspace | None"]]:
+    from metadata_assets.catalog.graph import Graph
+    from metadata_assets.catalog.moments import parse_moment
+    from metadata_assets.governance.overview import tags_in
+
+    moment = parse_moment(as_of, "--as-of")
+    store, workspace = open_catalog()
+    with store.read() as connection:
+        yield tags_in(Graph(connection, moment), workspace), workspace
 
 
 def needs(permission: Permission) -> Callable[[Callable[Arguments, Result]], Callable[Arguments, Result]]:
@@ -124,7 +137,7 @@ def guard() -> "Guard":
     if _secret():
         return Guard(store, Workspace.load_if_there(), _authenticated(store))
     # No setting limits the owner, so a mistake in assay.yaml need not stop them.
-    return Guard(store, _workspace_if_sound(), Caller(_owner(), (Grant("admin", "restricted"),)))
+    return Guard(store, _workspace_if_sound(), workspace_owner(_owner()))
 
 
 @contextmanager
@@ -145,11 +158,6 @@ def require(permission: Permission, about: "About" = None, tags: Iterable[str] =
 
 def may(permission: Permission, about: "About" = None, tags: Iterable[str] = ()) -> bool:
     return not _secret() or guard().may(permission, about, tags)
-
-
-def acting_user(about: "About" = None, tags: Iterable[str] = ()) -> str:
-    """Who enters or decides something."""
-    return require(Permission.DECIDE, about, tags)
 
 
 def _owners_only(command: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
@@ -191,7 +199,7 @@ def _write_logbook(refusal: RefusedError | None, *, is_deciding: bool) -> None:
             logbook.note_decision()
         logbook.flush(_workspace_if_sound(), now)
     except (DBAPIError, InputError):
-        note("Warning: the store failed, so this call is missing from the access records.")
+        warn("the store failed, so this call is missing from the access records.")
     finally:
         _tokens_used.clear()
 

@@ -11,7 +11,7 @@ import typer
 
 from metadata_assets.access.policy import Permission
 from metadata_assets.cli.context import may, needs, open_catalog, open_store, open_to_all, require
-from metadata_assets.cli.output import Format, FormatOption, counted, note, print_json, print_table, say
+from metadata_assets.cli.output import Format, FormatOption, counted, note, print_json, print_table, say, warn
 from metadata_assets.errors import InputError
 
 if TYPE_CHECKING:
@@ -240,8 +240,8 @@ def _open() -> tuple[Store, Workspace | None]:
     from metadata_assets.hub.contract_checks import follow_files
 
     store, workspace = open_catalog()
-    for warning in follow_files(workspace, store) if may(Permission.OPERATE) else ():
-        note(f"Warning: {warning}")
+    if may(Permission.OPERATE):
+        warn(*follow_files(workspace, store))
     return store, workspace
 
 

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from metadata_assets.config.workspace import Workspace
     from metadata_assets.demo.summary import Summary
 
-app = typer.Typer(rich_markup_mode=None)
+app = typer.Typer()
 FolderOption = Annotated[Path | None, typer.Option("--dir", help="The demo's folder. Default: ./assay-demo")]
 
 

@@ -6,15 +6,10 @@ from typing import Annotated
 import typer
 
 from metadata_assets.access.policy import Permission
-from metadata_assets.cli.context import (
-    guard,
-    may,
-    needs,
-    open_catalog,
-)
-from metadata_assets.cli.output import Format, FormatOption, counted, note, print_json, say
+from metadata_assets.cli.context import guard, may, needs, open_catalog
+from metadata_assets.cli.output import Format, FormatOption, counted, note, print_json, say, warn
 
-app = typer.Typer(rich_markup_mode=None)
+app = typer.Typer()
 
 
 @app.callback(invoke_without_command=True)
@@ -42,8 +37,7 @@ def drift(
         from metadata_assets.hub.polling import catch_up
 
         unreadable, warnings = catch_up(workspace, store)
-        for warning in warnings:
-            note(f"Warning: {warning}")
+        warn(*warnings)
     if workspace:
         judge_harmless_again(store, datetime.now(UTC))
     with store.read() as connection:

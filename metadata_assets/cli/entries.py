@@ -7,12 +7,10 @@ import typer
 
 from metadata_assets.access.policy import Permission
 from metadata_assets.cli.catalog import NameArgument
-from metadata_assets.cli.context import acting_user, guard, needs, open_catalog
+from metadata_assets.cli.context import guard, needs, open_catalog, require
 from metadata_assets.cli.output import Format, FormatOption, print_json, print_table, say
 
-edge_app = typer.Typer(
-    help="Enter lineage that no SQL or event reports.", no_args_is_help=True, rich_markup_mode=None
-)
+edge_app = typer.Typer(help="Enter lineage that no SQL or event reports.", no_args_is_help=True)
 
 
 def register(app: typer.Typer) -> None:
@@ -94,7 +92,7 @@ def _change_edge(source: str, target: str, output: Format, *, is_added: bool) ->
         feeding, fed = map(Lookup(tags.graph).spot, (source, target))
         # Without the edge, the tags that flow along it may no longer mask the target.
         unmasked = () if is_added else (tag.name for tag in tags.of(feeding))
-        entries = Entries(connection, acting_user(fed.node, unmasked), datetime.now(UTC))
+        entries = Entries(connection, require(Permission.DECIDE, fed.node, unmasked), datetime.now(UTC))
         (entries.add_edge if is_added else entries.remove_edge)(feeding, fed)
     if output is Format.JSON:
         print_json({"added" if is_added else "removed": {"source": source, "target": target}})

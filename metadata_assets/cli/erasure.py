@@ -7,7 +7,17 @@ import typer
 
 from metadata_assets.access.policy import Permission
 from metadata_assets.cli.context import EntityOption, needs, open_catalog, open_store, require
-from metadata_assets.cli.output import Format, FormatOption, counted, note, print_json, print_table, say
+from metadata_assets.cli.output import (
+    Format,
+    FormatOption,
+    counted,
+    note,
+    one_line,
+    print_json,
+    print_table,
+    say,
+    warn,
+)
 from metadata_assets.errors import InputError
 
 if TYPE_CHECKING:
@@ -17,9 +27,7 @@ if TYPE_CHECKING:
     from metadata_assets.store.database import Store
 
 erasures_app = typer.Typer(
-    help="Past erasures: list them, finish them after a restore, or search for values.",
-    no_args_is_help=True,
-    rich_markup_mode=None,
+    help="Past erasures: list them, finish them after a restore, or search for values.", no_args_is_help=True
 )
 _OUT_OF_REACH = "Out of reach: the source systems, backups, and copies that were taken elsewhere."
 _MOST_PLACES = 20
@@ -85,7 +93,7 @@ def list_erasures(output: FormatOption = Format.TEXT) -> None:
     store = open_store()
     past = past_erasures(store)
     if due := outstanding(store):
-        note(f"Warning: a kill or a restore has left {', '.join(due)} undone. Run `assay erasures finish`.")
+        warn(f"a kill or a restore has left {', '.join(due)} undone. Run `assay erasures finish`.")
     if output is Format.JSON:
         print_json({"erasures": [each.to_json() for each in past], "outstanding": due})
     elif past:
@@ -95,7 +103,7 @@ def list_erasures(output: FormatOption = Format.TEXT) -> None:
                 f"{p.requested_at:%Y-%m-%d %H:%M}",
                 p.actor,
                 p.state,
-                " ".join(p.reason.split()),
+                one_line(p.reason),
                 str(p.records),
             )
             for p in past
@@ -150,8 +158,7 @@ def catch_up_before_load(store: "Store") -> None:
         from metadata_assets.config.workspace import Workspace
         from metadata_assets.erasure.erase import catch_up
 
-        for warning in catch_up(store, Workspace.load_if_there()):
-            note(f"Warning: {warning}")
+        warn(*catch_up(store, Workspace.load_if_there()))
 
 
 def _show_preview(seen: "Preview", output: Format) -> None:
@@ -186,8 +193,7 @@ def _show_preview(seen: "Preview", output: Format) -> None:
 
 
 def _report(outcome: "Outcome", output: Format) -> NoReturn:
-    for warning in outcome.warnings:
-        note(f"Warning: {warning}")
+    warn(*outcome.warnings)
     if output is Format.JSON:
         print_json({"erasures": [each.to_json() for each in outcome.erasures], "warnings": outcome.warnings})
     elif outcome.erasures:

@@ -21,9 +21,7 @@ _REJECTIONS_SHOWN = 20
 IdsArgument = Annotated[list[str] | None, typer.Argument(help="As `assay events rejected` lists them.")]
 AllOption = Annotated[bool, typer.Option("--all", help="Every rejected message.")]
 
-events_app = typer.Typer(
-    help="Messages that were not understood.", no_args_is_help=True, rich_markup_mode=None
-)
+events_app = typer.Typer(help="Messages that were not understood.", no_args_is_help=True)
 
 
 def register(app: typer.Typer) -> None:

@@ -9,16 +9,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from metadata_assets.access.policy import Permission
-from metadata_assets.cli.context import (
-    acting_user,
-    may,
-    needs,
-    open_catalog,
-    open_store,
-    open_to_all,
-    require,
-)
-from metadata_assets.cli.output import Format, FormatOption, counted, note, print_json, print_table, say
+from metadata_assets.cli.context import may, needs, open_catalog, open_store, open_to_all, require
+from metadata_assets.cli.output import Format, FormatOption, counted, note, print_json, print_table, say, warn
 from metadata_assets.errors import InputError
 
 if TYPE_CHECKING:
@@ -28,9 +20,7 @@ if TYPE_CHECKING:
     from metadata_assets.evidence.verification import Verification
     from metadata_assets.store.database import Store
 
-app = typer.Typer(
-    help="Controls, and evidence that others can check.", no_args_is_help=True, rich_markup_mode=None
-)
+app = typer.Typer(help="Controls, and evidence that others can check.", no_args_is_help=True)
 
 FirstDay = Annotated[str | None, typer.Option("--from", metavar="DATE", help="The first day, in UTC.")]
 LastDay = Annotated[str | None, typer.Option("--to", metavar="DATE", help="The last day. Default: today.")]
@@ -126,7 +116,7 @@ def checkpoint(
         note(str(error))
         raise typer.Exit(1) from None
     except OSError as error:
-        raise InputError(f"{error.filename}: cannot be written: {error.strerror}.") from None
+        raise InputError(f"{error.filename or out}: cannot be written: {error.strerror}.") from None
     if output is Format.JSON:
         print_json(signed.to_json() | {"checkpoint": signed.text()})
         return
@@ -161,12 +151,12 @@ def controls(
         require(Permission.OPERATE)
         results, warning = run_controls(store, workspace, period.end)
         if warning:
-            note(f"Warning: {warning}")
+            warn(warning)
     else:
         with observing(store, workspace, period) as observed:
             results = assess(observed)
     for result in (result for result in results if result.error):
-        note(f"Warning: {result.control.name} could not run. {result.error}")
+        warn(f"{result.control.name} could not run. {result.error}")
     at_risk = [result for result in results if result.status is Status.AT_RISK]
     if output is Format.JSON:
         print_json(assessment_json(period, results))
@@ -193,7 +183,7 @@ def assign(
     from metadata_assets.evidence.controls import assignment
 
     require(Permission.AUDIT)
-    actor, (store, workspace) = acting_user(), _up_to_date()
+    actor, (store, workspace) = require(Permission.DECIDE), _up_to_date()
     finding = assignment.assign(store, workspace, control, to=to, actor=actor, at=datetime.now(UTC))
     if output is Format.JSON:
         print_json({"finding": finding.id, "control": control, "owner": finding.owner})
@@ -274,7 +264,7 @@ def _print_verification(found: "Verification", subject: str, *, is_signer_known:
         files = f"{counted(found.files, 'file')}, " if found.files else ""
         checkpoints = counted(len(found.chain.checkpoints), "checkpoint")
         say(
-            f"{subject} is intact: {files}{entries:,} ledger {'entry' if entries == 1 else 'entries'}, "
+            f"{subject} is intact: {files}{counted(entries, 'ledger entry', 'ledger entries')}, "
             f"{counted(found.record_count, 'record')} and {checkpoints}."
         )
         if unsigned := entries - found.signed_length:

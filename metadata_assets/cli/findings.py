@@ -7,7 +7,16 @@ import typer
 
 from metadata_assets.access.policy import Permission
 from metadata_assets.cli.context import guard, may, needs, open_catalog
-from metadata_assets.cli.output import Format, FormatOption, counted, note, print_json, print_table, say
+from metadata_assets.cli.output import (
+    Format,
+    FormatOption,
+    counted,
+    one_line,
+    print_json,
+    print_table,
+    say,
+    warn,
+)
 from metadata_assets.errors import InputError, did_you_mean
 
 if TYPE_CHECKING:
@@ -15,7 +24,7 @@ if TYPE_CHECKING:
     from metadata_assets.reliability.incidents import Incident, Mean
     from metadata_assets.store.database import Store
 
-app = typer.Typer(rich_markup_mode=None)
+app = typer.Typer()
 Numbers = Annotated[list[int], typer.Argument(metavar="ID...", help="As `assay findings` lists them.")]
 
 
@@ -45,7 +54,7 @@ def findings(
         seen = kinds_seen(connection, guard()) if kind else set()
     # A slip of the pen must not look like an all-clear.
     for unseen in sorted(set(filters.kinds) - seen) if seen else ():
-        note(f'Warning: no finding has had the kind "{unseen}". {did_you_mean(unseen, seen)}')
+        warn(f'no finding has had the kind "{unseen}". {did_you_mean(unseen, seen)}')
     if output is Format.JSON:
         print_json({"findings": [item.to_json() for item in items]})
     elif items:
@@ -131,12 +140,8 @@ def caught_up() -> tuple["Store", "Workspace | None"]:
         if may(Permission.OPERATE):
             catch_up(store, workspace, datetime.now(UTC))
     except InputError as error:  # A mistake in the glossary must not hide the inbox.
-        note(f"Warning: findings may be out of date. {error}")
+        warn(f"findings may be out of date. {error}")
     return store, workspace
-
-
-def one_line(text: str) -> str:
-    return " ".join(text.split())
 
 
 def _print_incident(incident: "Incident", most: int | None) -> None:

@@ -7,7 +7,6 @@ import json
 import os
 import sys
 from datetime import UTC, datetime
-from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -17,7 +16,8 @@ from typer.core import TyperCommand, TyperGroup
 from metadata_assets.access.policy import Permission
 from metadata_assets.cli import gate_catalog
 from metadata_assets.cli.context import open_store, open_to_all, require
-from metadata_assets.cli.output import note, say
+from metadata_assets.cli.gate_report import Report, ReportOption, finish
+from metadata_assets.cli.output import note
 from metadata_assets.errors import InputError
 
 if TYPE_CHECKING:
@@ -29,15 +29,6 @@ if TYPE_CHECKING:
 
 
 _NAMES = ("gate", "check-schema-blast-radius")
-
-
-class Report(StrEnum):
-    TEXT = "text"
-    JSON = "json"
-    MARKDOWN = "markdown"
-
-
-ReportOption = Annotated[Report, typer.Option("--format", help="json prints one document on stdout.")]
 
 
 def _one_file_to_an_option(arguments: list[str]) -> list[str]:
@@ -180,17 +171,6 @@ def replay(
     decision = replay_report(file)
     note(f"The verdict of {decision.decided_at:%Y-%m-%d %H:%M} UTC is reproduced.")
     finish(decision, output)
-
-
-def finish(decision: Decision, output: Report) -> None:
-    from metadata_assets.gate import reports
-
-    if output is Report.JSON:
-        print(json.dumps(reports.as_json(decision)))
-    else:
-        say(reports.as_text(decision) if output is Report.TEXT else reports.as_markdown(decision))
-    if decision.verdict.is_blocked:
-        raise typer.Exit(1)
 
 
 def _workspace() -> Workspace | None:

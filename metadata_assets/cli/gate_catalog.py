@@ -7,6 +7,7 @@ import typer
 
 from metadata_assets.access.policy import Permission
 from metadata_assets.cli.context import needs, open_store, require
+from metadata_assets.cli.gate_report import Report, ReportOption, finish
 from metadata_assets.cli.output import Format, FormatOption, print_json, print_table, say
 
 ChangeArgument = Annotated[str, typer.Argument(help="The id of one change, from the gate's report.")]
@@ -15,50 +16,48 @@ DaysOption = Annotated[int, typer.Option("--days", min=1, max=365, help="For how
 
 
 def register(app: typer.Typer) -> None:
-    from metadata_assets.cli.gate import Report, ReportOption, finish
-
-    @app.command()
-    @needs(Permission.GATE_RUNS)
-    def runs(
-        limit: Annotated[int, typer.Option(min=1, max=100_000, help="How many to list.")] = 20,
-        output: FormatOption = Format.TEXT,
-    ) -> None:
-        """List the stored runs, newest first."""
-        from metadata_assets.gate.catalog.runs import listed_runs
-
-        with open_store().read() as connection:
-            found = listed_runs(connection, limit)
-        if output is Format.JSON:
-            print_json({"runs": found})
-        elif found:
-            rows = [
-                [
-                    str(run["id"]),
-                    f"{run['decided_at']:%Y-%m-%d %H:%M}",
-                    run["proposal"] or "",
-                    run["headline"],
-                ]
-                for run in found
-            ]
-            print_table(["Run", "UTC", "Proposal", "Verdict"], rows, text_columns=4)
-        else:
-            say("No run is stored yet. `assay gate` stores one whenever there is a catalog.")
-
-    @app.command()
-    @needs(Permission.GATE_RUNS)
-    def show(
-        run: Annotated[int, typer.Argument(help="Its number in `assay gate runs`.")],
-        output: ReportOption = Report.TEXT,
-    ) -> None:
-        """Print a stored run's report. As JSON, `assay gate replay` reads it."""
-        from metadata_assets.gate.catalog.runs import verified_decision
-
-        with open_store().read() as connection:
-            decision = verified_decision(connection, run)
-        finish(decision, output)
-
-    for command in (approve, waive, withdraw):
+    for command in (runs, show, approve, waive, withdraw):
         app.command()(command)
+
+
+@needs(Permission.GATE_RUNS)
+def runs(
+    limit: Annotated[int, typer.Option(min=1, max=100_000, help="How many to list.")] = 20,
+    output: FormatOption = Format.TEXT,
+) -> None:
+    """List the stored runs, newest first."""
+    from metadata_assets.gate.catalog.runs import listed_runs
+
+    with open_store().read() as connection:
+        found = listed_runs(connection, limit)
+    if output is Format.JSON:
+        print_json({"runs": found})
+    elif found:
+        rows = [
+            [
+                str(run["id"]),
+                f"{run['decided_at']:%Y-%m-%d %H:%M}",
+                run["proposal"] or "",
+                run["headline"],
+            ]
+            for run in found
+        ]
+        print_table(["Run", "UTC", "Proposal", "Verdict"], rows, text_columns=4)
+    else:
+        say("No run is stored yet. `assay gate` stores one whenever there is a catalog.")
+
+
+@needs(Permission.GATE_RUNS)
+def show(
+    run: Annotated[int, typer.Argument(help="Its number in `assay gate runs`.")],
+    output: ReportOption = Report.TEXT,
+) -> None:
+    """Print a stored run's report. As JSON, `assay gate replay` reads it."""
+    from metadata_assets.gate.catalog.runs import verified_decision
+
+    with open_store().read() as connection:
+        decision = verified_decision(connection, run)
+    finish(decision, output)
 
 
 @needs(Permission.APPROVE)

@@ -6,11 +6,18 @@ import typer
 
 from metadata_assets.access.policy import Permission
 from metadata_assets.cli.context import guard, needs
-from metadata_assets.cli.output import Format, FormatOption, counted, note, print_json, print_table, say
-
-app = typer.Typer(
-    help="Read golden records, masked to your clearance.", no_args_is_help=True, rich_markup_mode=None
+from metadata_assets.cli.output import (
+    Format,
+    FormatOption,
+    counted,
+    note,
+    one_line,
+    print_json,
+    print_table,
+    say,
 )
+
+app = typer.Typer(help="Read golden records, masked to your clearance.", no_args_is_help=True)
 EntityArgument = Annotated[str, typer.Argument(help="The entity's name, such as person.")]
 
 
@@ -60,4 +67,4 @@ def show(
 
 
 def _cell(value: Any) -> str:
-    return "" if value is None else " ".join(str(value).split())
+    return "" if value is None else one_line(str(value))

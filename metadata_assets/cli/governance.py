@@ -1,7 +1,6 @@
 """`assay tag` and `assay glossary`."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -9,42 +8,25 @@ import typer
 
 from metadata_assets.access.policy import Permission
 from metadata_assets.cli.catalog import AsOfOption, NameArgument
-from metadata_assets.cli.context import guard, needs, open_catalog, require
-from metadata_assets.cli.output import Format, FormatOption, counted, note, print_json, print_table, say
+from metadata_assets.cli.context import guard, needs, open_catalog, open_tags, require
+from metadata_assets.cli.masking import mask_app
+from metadata_assets.cli.output import Format, FormatOption, counted, note, print_json, print_rows, say
 from metadata_assets.errors import InputError, did_you_mean
 
 if TYPE_CHECKING:
     from metadata_assets.access.entries import TagVerb
-    from metadata_assets.config.workspace import Workspace
-    from metadata_assets.governance.tags import Tags
 
-tag_app = typer.Typer(
-    help="Tag columns, and see where tags flow.", no_args_is_help=True, rich_markup_mode=None
-)
-glossary_app = typer.Typer(help="Read the glossary.", no_args_is_help=True, rich_markup_mode=None)
+tag_app = typer.Typer(help="Tag columns, and see where tags flow.", no_args_is_help=True)
+glossary_app = typer.Typer(help="Read the glossary.", no_args_is_help=True)
 
 TagArgument = Annotated[str, typer.Argument(help="PII, PCI-DSS, Restricted-Financial, or one of your own.")]
 ReasonOption = Annotated[str, typer.Option(help="Why. It goes into the ledger.")]
 
 
 def register(app: typer.Typer) -> None:
-    from metadata_assets.cli.masking import mask_app
-
     app.add_typer(tag_app, name="tag")
     app.add_typer(mask_app, name="mask")
     app.add_typer(glossary_app, name="glossary")
-
-
-@contextmanager
-def open_tags(as_of: str | None = None) -> Iterator[tuple["Tags", "Workspace | None"]]:
-    from metadata_assets.catalog.graph import Graph
-    from metadata_assets.catalog.moments import parse_moment
-    from metadata_assets.governance.overview import tags_in
-
-    moment = parse_moment(as_of, "--as-of")
-    store, workspace = open_catalog()
-    with store.read() as connection:
-        yield tags_in(Graph(connection, moment), workspace), workspace
 
 
 @tag_app.command()
@@ -181,17 +163,6 @@ def suggest(
     print_rows("suggestions", found, ("label", "tag", "reason"), "There is nothing to suggest.", output)
     if found and output is Format.TEXT:
         note("None was applied. Accept one with `assay tag add NAME.COLUMN TAG`.")
-
-
-def print_rows(
-    key: str, rows: list[dict[str, Any]], shown: tuple[str, ...], if_none: str, output: Format
-) -> None:
-    if output is Format.JSON:
-        print_json({key: rows})
-    elif rows:
-        print_table(("name", *shown[1:]), sorted([row[name] for name in shown] for row in rows), len(shown))
-    else:
-        say(if_none)
 
 
 @glossary_app.command("show")

@@ -129,6 +129,8 @@ def _read_schema(path: Path) -> Schema:
             f"{path}:{error.lineno}:{error.colno}: not valid JSON: {error.msg}. "
             'A schema looks like {"shop.orders": {"id": "int"}}.'
         ) from error
+    except (RecursionError, ValueError):
+        raise InputError(f"{path}: nested too deeply, or a number is too long.") from None
     try:
         return Schema(tables)
     except InputError as error:

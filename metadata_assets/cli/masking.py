@@ -6,12 +6,11 @@ from typing import Annotated, Literal
 import typer
 
 from metadata_assets.access.policy import Permission
-from metadata_assets.cli.context import needs, open_store, require
-from metadata_assets.cli.governance import open_tags, print_rows
-from metadata_assets.cli.output import Format, FormatOption, counted, note, print_json, say
+from metadata_assets.cli.context import needs, open_store, open_tags, require
+from metadata_assets.cli.output import Format, FormatOption, counted, note, print_json, print_rows, say, warn
 from metadata_assets.errors import InputError, did_you_mean
 
-mask_app = typer.Typer(help="Generate masking from tags.", no_args_is_help=True, rich_markup_mode=None)
+mask_app = typer.Typer(help="Generate masking from tags.", no_args_is_help=True)
 
 NamesArgument = Annotated[list[str] | None, typer.Argument(help="Sources or tables. Default: all.")]
 ReaderOption = Annotated[list[str] | None, typer.Option(help="A PostgreSQL role that may read the views.")]
@@ -58,7 +57,7 @@ def sql(
     statements = MaskingSql(dialect, reader or (), unmasked or ()).statements(tables)
     for table in tables if dialect == "databricks" else ():
         if table.is_view:
-            note(f"Warning: {table.label} is left out, as Databricks masks tables only. Mask what it reads.")
+            warn(f"{table.label} is left out, as Databricks masks tables only. Mask what it reads.")
     if output is Format.JSON:
         print_json({"dialect": dialect, "statements": statements})
     elif statements:

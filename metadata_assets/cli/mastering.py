@@ -10,7 +10,7 @@ import typer
 from metadata_assets.access.policy import Permission
 from metadata_assets.cli.context import EntityOption, guard, needs, open_store, require
 from metadata_assets.cli.erasure import catch_up_before_load
-from metadata_assets.cli.output import Format, FormatOption, counted, note, print_json, print_table, say
+from metadata_assets.cli.output import Format, FormatOption, counted, note, print_json, print_table, say, warn
 from metadata_assets.errors import InputError
 
 RetrainOption = Annotated[
@@ -53,8 +53,7 @@ def resolve(
         if output is Format.JSON:
             print_json({"certified": False, "objections": refusal.objections})
         raise typer.Exit(2 if "ids_unique" in refusal.objections else 1) from None
-    for warning in outcome.warnings:
-        note(f"Warning: {warning}")
+    warn(*outcome.warnings)
     if output is Format.JSON:
         print_json({"certified": True, **asdict(outcome)})
         return

@@ -10,13 +10,13 @@ import typer
 
 from metadata_assets.access.policy import Permission
 from metadata_assets.cli.context import needs, open_store
-from metadata_assets.cli.output import Format, FormatOption, counted, note, print_json, print_table, say
+from metadata_assets.cli.output import Format, FormatOption, counted, print_json, print_table, say, warn
 from metadata_assets.errors import InputError, did_you_mean
 
 if TYPE_CHECKING:
     from metadata_assets.notify.sender import Delivery, Sender
 
-app = typer.Typer(rich_markup_mode=None)
+app = typer.Typer()
 
 
 @app.callback(invoke_without_command=True)
@@ -43,7 +43,7 @@ def notify(
         try:
             Duty(sender.store, is_alone=True).look(sender.workspace, datetime.now(UTC))
         except InputError as error:  # A mistake in a contract must not keep back what is known already.
-            note(f"Warning: Findings may be out of date. {error}")
+            warn(f"findings may be out of date. {error}")
         deliveries = sender.rehearse()[0] if dry_run else sender.send_due()
         warnings = troubles(sender)
     _finish(deliveries, warnings, output, is_dry=dry_run)
@@ -57,8 +57,7 @@ def status(output: FormatOption = Format.TEXT) -> None:
 
     with _sender(records=False) as sender:
         found, warnings = backlogs(sender.rehearse()[1], sender.routes), unresolved(sender)
-    for warning in warnings:
-        note(f"Warning: {warning}")
+    warn(*warnings)
     if output is Format.JSON:
         print_json({"waiting": list(map(asdict, found)), "warnings": warnings})
     elif found:
@@ -119,14 +118,12 @@ def _sender(*, records: bool, ignores_pauses: bool = False) -> Iterator["Sender"
             'Notifications are off. Add a section to assay.yaml, as in `notify: {fallback: "${ALERTS_URL}"}`.'
         )
     with nullcontext(open_store()) if records else rehearsal(open_store()) as store:
-        for warning in declare_if_changed(store, workspace):
-            note(f"Warning: {warning}")
+        warn(*declare_if_changed(store, workspace))
         yield Sender(store, workspace, settings, ignores_pauses=ignores_pauses)
 
 
 def _finish(deliveries: list["Delivery"], warnings: list[str], output: Format, *, is_dry: bool) -> None:
-    for warning in warnings:
-        note(f"Warning: {warning}")
+    warn(*warnings)
     if output is Format.JSON:
         messages = [
             {"address": address.place, **asdict(message), "failure": failure}

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Sequence
 from datetime import date
 from enum import StrEnum
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -35,8 +35,17 @@ def note(text: str) -> None:
     print(_printable(text), file=sys.stderr, flush=True)
 
 
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+def warn(*warnings: str) -> None:
+    for warning in warnings:
+        note(f"Warning: {warning}")
+
+
+def counted(number: int, one: str, many: str | None = None) -> str:
+    return f"{number:,} {one if number == 1 else many or one + 's'}"
+
+
+def one_line(text: str) -> str:
+    return " ".join(text.split())
 
 
 def print_table(headings: Sequence[str], rows: Sequence[Sequence[str]], text_columns: int = 1) -> None:
@@ -47,6 +56,17 @@ def print_table(headings: Sequence[str], rows: Sequence[Sequence[str]], text_col
             cell.ljust(widths[n]) if n < text_columns else cell.rjust(widths[n]) for n, cell in enumerate(row)
         ]
         say("  " + "  ".join(cells).rstrip())
+
+
+def print_rows(
+    key: str, rows: list[dict[str, Any]], shown: tuple[str, ...], if_none: str, output: Format
+) -> None:
+    if output is Format.JSON:
+        print_json({key: rows})
+    elif rows:
+        print_table(("name", *shown[1:]), sorted([row[name] for name in shown] for row in rows), len(shown))
+    else:
+        say(if_none)
 
 
 def _printable(text: str) -> str:

@@ -6,7 +6,7 @@ import typer
 
 from metadata_assets.access.policy import Permission
 from metadata_assets.cli.context import needs, open_store, require
-from metadata_assets.cli.output import Format, FormatOption, note, print_json, say
+from metadata_assets.cli.output import Format, FormatOption, note, print_json, say, warn
 from metadata_assets.errors import InputError, did_you_mean
 
 if TYPE_CHECKING:
@@ -60,9 +60,9 @@ def publish(
         reports.append({"name": name, "type": configured[name].type, "problem": problem} | _json(outcome))
         if output is Format.TEXT:
             _show(name, outcome, dry_run=dry_run)
-        for line in [*(f"Warning: {name}: {warning}" for warning in outcome.warnings), problem]:
-            if line:
-                note(line)
+        warn(*(f"{name}: {warning}" for warning in outcome.warnings))
+        if problem:
+            note(problem)
     if output is Format.JSON:
         print_json({"dry_run": dry_run, "targets": reports})
     if any(outcome.is_bad_input for outcome in outcomes):

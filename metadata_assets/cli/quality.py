@@ -10,14 +10,14 @@ import typer
 from metadata_assets.access.policy import Permission
 from metadata_assets.cli import code_sets, quarantine
 from metadata_assets.cli.context import needs, open_catalog, open_store
-from metadata_assets.cli.output import Format, FormatOption, counted, note, print_json, print_table, say
+from metadata_assets.cli.output import Format, FormatOption, counted, print_json, print_table, say, warn
 from metadata_assets.errors import InputError
 
 if TYPE_CHECKING:
     from metadata_assets.quality.history import Accounting
     from metadata_assets.quality.results import Result
 
-quality_app = typer.Typer(rich_markup_mode=None)
+quality_app = typer.Typer()
 _MARKS = {"passed": ".", "failed": "x", "not_measured": "-", "error": "!"}
 _MARKS_SHOWN = 30
 
@@ -61,8 +61,7 @@ def run(
     from metadata_assets.hub.rules_now import run_rules_now
 
     ran = run_rules_now(Workspace.load(), open_store(), tables or [], run_id=str(uuid.uuid4()))
-    for warning in ran.warnings:
-        note(f"Warning: {warning}")
+    warn(*ran.warnings)
     _report(ran.results, ran.scans, output)
     has_errors = any(result.status == "error" for result in ran.results)
     raise typer.Exit(1 if ran.is_blocked else 2 if has_errors else 0)

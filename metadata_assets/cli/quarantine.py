@@ -13,7 +13,7 @@ from metadata_assets.errors import InputError
 if TYPE_CHECKING:
     import polars as pl
 
-app = typer.Typer(rich_markup_mode=None, no_args_is_help=True, help="Rows that failed a quality rule.")
+app = typer.Typer(no_args_is_help=True, help="Rows that failed a quality rule.")
 
 IdsArgument = Annotated[list[str] | None, typer.Argument(help="Rows, by the beginning of their ids.")]
 TableOption = Annotated[str | None, typer.Option(help="Only rows of this table.")]

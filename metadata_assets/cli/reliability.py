@@ -9,9 +9,9 @@ import typer
 from metadata_assets.access.policy import Permission
 from metadata_assets.cli import findings
 from metadata_assets.cli.catalog import AsOfOption
-from metadata_assets.cli.context import may, needs, open_catalog
-from metadata_assets.cli.findings import caught_up, one_line
-from metadata_assets.cli.output import Format, FormatOption, note, print_json, print_table, say
+from metadata_assets.cli.context import may, needs, open_catalog, open_store
+from metadata_assets.cli.findings import caught_up
+from metadata_assets.cli.output import Format, FormatOption, note, one_line, print_json, print_table, say
 from metadata_assets.errors import InputError, did_you_mean
 
 if TYPE_CHECKING:
@@ -163,7 +163,6 @@ def models(output: FormatOption = Format.TEXT) -> None:
 def _measure(measure: Callable[["Workspace", "Store"], list[str]]) -> list[str]:
     """Returns what could not be read."""
     from metadata_assets.catalog.declarations import declare_if_changed
-    from metadata_assets.cli.context import open_store
     from metadata_assets.config.workspace import Workspace
     from metadata_assets.hub.polling import catch_up as harvest_changed
 

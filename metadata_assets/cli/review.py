@@ -14,9 +14,7 @@ if TYPE_CHECKING:
     from metadata_assets.mastering.decisions import Decision
 
 app = typer.Typer(
-    help="Decide doubtful matches. The next resolve or run applies each decision.",
-    no_args_is_help=True,
-    rich_markup_mode=None,
+    help="Decide doubtful matches. The next resolve or run applies each decision.", no_args_is_help=True
 )
 Item = Annotated[str, typer.Argument(help="The item's number in `assay review list`.")]
 Record = Annotated[str, typer.Argument(help="A record as source:source_id.")]

@@ -10,7 +10,7 @@ import typer
 from metadata_assets.access.policy import Permission
 from metadata_assets.cli.context import needs, open_store
 from metadata_assets.cli.mastering import RetrainOption, ShrinkOption
-from metadata_assets.cli.output import Format, FormatOption, counted, note, print_json, say
+from metadata_assets.cli.output import Format, FormatOption, counted, note, print_json, say, warn
 from metadata_assets.cli.serving import API_PORT, LOOPBACK, is_at_a_terminal, own_identity
 
 if TYPE_CHECKING:
@@ -72,7 +72,7 @@ def up(
     from metadata_assets.services import Address, run_services
 
     if host not in (LOOPBACK, "::1", "localhost"):
-        note(f"Warning: Dagster's UI has no login. Whoever can reach {host}:{port} can start any job.")
+        warn(f"Dagster's UI has no login. Whoever can reach {host}:{port} can start any job.")
     workspace = Workspace.load()
     # A team that has a provider needs no live link in its logs.
     link_for = own_identity() if is_at_a_terminal() or not workspace.config.server.oidc else None
@@ -109,8 +109,7 @@ def run_with_progress(workspace: "Workspace", selections: Sequence[str] = (), **
 
 def finish(report: "RunReport", output: Format) -> None:
     """Prints how the run went, and exits accordingly."""
-    for warning in report.warnings:
-        note(f"Warning: {warning}")
+    warn(*report.warnings)
     for error in [*report.bad_input, *report.errors]:
         note(error)
     if output is Format.JSON:

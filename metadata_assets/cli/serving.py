@@ -39,8 +39,8 @@ def is_at_a_terminal() -> bool:
 def own_identity() -> "Identity":
     """A link gives no more than whoever started the server has."""
     from metadata_assets.access.sessions import Identity
-    from metadata_assets.store.hashing import hash_text
+    from metadata_assets.access.tokens import hash_secret
 
     if secret := os.environ.get("ASSAY_TOKEN"):
-        return Identity("token", hash_text(secret.strip()))
+        return Identity("token", hash_secret(secret.strip()))
     return Identity("owner", require(Permission.OPERATE))

@@ -12,7 +12,7 @@ from metadata_assets.cli.output import Format, FormatOption, note, print_json, p
 if TYPE_CHECKING:
     from metadata_assets.access.tokens import Token
 
-app = typer.Typer(help="Tokens for the API and ASSAY_TOKEN.", no_args_is_help=True, rich_markup_mode=None)
+app = typer.Typer(help="Tokens for the API and ASSAY_TOKEN.", no_args_is_help=True)
 NameArgument = Annotated[str, typer.Argument(help="Who or what holds the token.")]
 HEADINGS = ("name", "role", "clearance", "domains", "expires", "last used")
 NONE_YET = "Make one with: assay token create NAME --role ROLE"

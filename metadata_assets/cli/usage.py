@@ -8,7 +8,7 @@ import typer
 
 from metadata_assets.access.policy import Permission
 from metadata_assets.cli.context import may, needs, open_catalog, open_store
-from metadata_assets.cli.output import Format, FormatOption, note, print_json, print_table, say
+from metadata_assets.cli.output import Format, FormatOption, counted, note, print_json, print_table, say
 from metadata_assets.errors import InputError, did_you_mean
 
 if TYPE_CHECKING:
@@ -236,10 +236,10 @@ def _print_readings(kind: str, readings: list[tuple[str, "Reading"]], *, with_us
 def _users(reading: "Reading", *, with_users: bool) -> str:
     names = [name for name, _ in reading.users]
     if names and not with_users:
-        return f"{len(names):,} user{'s' * (len(names) > 1)}"
+        return counted(len(names), "user")
     more = len(names) - _NAMED_USERS
     return ", ".join(names[:_NAMED_USERS]) + (f" and {more:,} more" if more > 0 else "")
 
 
 def _queries(number: int) -> str:
-    return f"{number:,} {'query' if number == 1 else 'queries'}"
+    return counted(number, "query", "queries")
