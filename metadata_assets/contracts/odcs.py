@@ -313,7 +313,7 @@ class _Reader:
 
 def _column(owner: SchemaObject, name: str) -> str:
     for each in owner.properties:
-        if name.casefold() in (each.name.casefold(), each.column.casefold(), str(each.id).casefold()):
+        if name.casefold() in map(str.casefold, filter(None, (each.name, each.column, each.id))):
             return each.column
     if not owner.properties:
         return name

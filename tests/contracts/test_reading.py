@@ -62,6 +62,13 @@ def test_latency_in_any_unit(folder, entry, hours):
     assert (term.aspect, term.columns, term.limit.high) == ("freshness", ("col",), hours)
 
 
+def test_a_property_without_an_id_is_not_called_none(folder):
+    rest = sla("property: latency, element: orders.none, value: 4, unit: d")
+    contract = contract_file(folder, "properties: [{name: a}, {name: none}]", rest=rest).contract
+    [term] = contract.objects[0].terms
+    assert term.columns == ("none",)
+
+
 @pytest.mark.parametrize(
     ("entry", "place", "reason"),
     [
