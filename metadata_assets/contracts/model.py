@@ -13,7 +13,7 @@ SCHEMA, QUALITY, FRESHNESS = ASPECTS = ("schema", "quality", "freshness")
 UNSETTLED = ("draft", "proposed")
 RETIRED = "retired"
 
-Bound = Decimal | str
+Endpoint = Decimal | str
 """A number, or an ISO date or time."""
 
 
@@ -21,8 +21,8 @@ Bound = Decimal | str
 class Limit:
     """The values that are accepted: those within an interval, or with `is_inverted` those outside it."""
 
-    low: Bound | None = None
-    high: Bound | None = None
+    low: Endpoint | None = None
+    high: Endpoint | None = None
     excludes_low: bool = False
     excludes_high: bool = False
     is_inverted: bool = False

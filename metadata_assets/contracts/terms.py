@@ -8,7 +8,7 @@ from decimal import Decimal, InvalidOperation
 from typing import Any
 
 from metadata_assets.config.document import Place
-from metadata_assets.contracts.model import NONE, QUALITY, SCHEMA, Bound, Limit, Metric, Term
+from metadata_assets.contracts.model import NONE, QUALITY, SCHEMA, Endpoint, Limit, Metric, Term
 from metadata_assets.errors import did_you_mean
 
 Entry = Mapping[str, Any]
@@ -183,7 +183,7 @@ def _of_a_count(limit: Limit, *, is_whole: bool) -> Limit:
     return replace(limit, low=None) if is_no_limit else limit
 
 
-def _end(options: Entry, key: str) -> tuple[Bound | None, bool]:
+def _end(options: Entry, key: str) -> tuple[Endpoint | None, bool]:
     """`exclusiveMinimum` is a flag in v3.0, and a bound since."""
     exclusive = options.get(f"exclusive{key.title()}")
     if exclusive is None or str(exclusive).lower() in ("true", "false"):
@@ -193,7 +193,7 @@ def _end(options: Entry, key: str) -> tuple[Bound | None, bool]:
     return _bound(exclusive), True
 
 
-def _bound(value: object) -> Bound:
+def _bound(value: object) -> Endpoint:
     text = str(value).strip()
     try:
         if re.fullmatch(r"\d{4}-\d\d-\d\d", text):
