@@ -12,6 +12,7 @@ from metadata_assets.contracts.state import contract_states
 from metadata_assets.evidence.controls.assessment import assess
 from metadata_assets.evidence.observed import observing
 from metadata_assets.evidence.period import Period
+from metadata_assets.mastering.evaluation import predicted_clusters
 from metadata_assets.mastering.matching.scoring import pairwise_scores
 from metadata_assets.mastering.publication import latest_publication
 from metadata_assets.quality.history import latest, latest_scans
@@ -69,10 +70,9 @@ def summarise(workspace: Workspace) -> Summary:
     for entity in workspace.config.entities:
         if publication := latest_publication(store, entity):
             crosswalk = publication.read("crosswalk")
-            key = pl.concat_str("source", "source_id", separator=":")
-            # A rejected record counts as a cluster of its own, and so against recall.
-            found = crosswalk.select(record_key=key, cluster=pl.col("mdm_id").fill_null(key))
-            scores = pairwise_scores(found, truth.filter(entity=entity).drop("entity"))
+            scores = pairwise_scores(
+                predicted_clusters(crosswalk), truth.filter(entity=entity).drop("entity")
+            )
             counts = (publication.read(table).height for table in ("golden", "quarantine", "review"))
             golden, rejected, to_review = counts
             entities.append(

@@ -95,13 +95,8 @@ def _purge_export(target: Target, entity: str, path: Path) -> None:
         return
     with path.open("rb") as stream:
         rows = pl.read_csv(stream, infer_schema=False)
-    # The apostrophe before a formula is the export's own.
-    is_theirs = target.has_row(entity, pl.DataFrame([_unescaped(column) for column in rows]))
+    is_theirs = target.has_row(entity, pl.DataFrame([export.unescaped(column) for column in rows]))
     edits = target.screen.mentions.edits(rows)
     if is_theirs.any() or edits:
         with replacing(path) as scratch, scratch.open("wb") as stream:
             pl.DataFrame([edited(column, edits) for column in rows]).filter(~is_theirs).write_csv(stream)
-
-
-def _unescaped(column: pl.Series) -> pl.Series:
-    return column.str.replace(r"^'([=+\-@\t\r])", "$1")

@@ -36,6 +36,7 @@ from metadata_assets.mastering.suppression.entries import (
 )
 from metadata_assets.mastering.suppression.keys import Key
 from metadata_assets.mastering.suppression.mentions import Mentions, OtherPeople
+from metadata_assets.mastering.suppression.traits import id_texts
 from metadata_assets.reliability import commitments
 from metadata_assets.reliability.holds import LegalHold
 from metadata_assets.store import ledger
@@ -207,7 +208,7 @@ def _entry(seen: Preview, reason: str, actor: str) -> Entry:
         key=seen.key.fingerprint,
         traits=person.traits,
         shared=person.shared,
-        spared=frozenset(seen.key.hashes("id=" + pl.Series(person.look_alikes, dtype=pl.String))),
+        spared=frozenset(seen.key.hashes(id_texts(pl.Series(person.look_alikes, dtype=pl.String)))),
         **seen.values.hashed(seen.key),
     )
     # A reason is apt to name the person, and is kept for good. It means them, whoever else has their name.

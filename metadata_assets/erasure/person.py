@@ -12,6 +12,7 @@ from metadata_assets.erasure.delta_files import rows_ever
 from metadata_assets.errors import InputError
 from metadata_assets.mastering.decisions import all_decisions
 from metadata_assets.mastering.entities import Plan
+from metadata_assets.mastering.intake import RECORD_KEY
 from metadata_assets.mastering.queue import open_items
 from metadata_assets.mastering.register import retired_ids, survivor
 from metadata_assets.mastering.suppression.keys import Key
@@ -23,7 +24,6 @@ from metadata_assets.store.delta_paths import table_path
 from metadata_assets.store.schema import identities, memberships
 
 Saved = Mapping[str, tuple[Plan, pl.DataFrame]]
-_KEY = pl.concat_str("source", "source_id", separator=":")
 _TEXT = {"source": pl.String, "source_id": pl.String}
 
 
@@ -170,7 +170,7 @@ def _last_id(connection: sa.Connection, entity: str, key: str) -> str | None:
 
 
 def _rejected_ever(store: Store, entity: str, keys: Collection[str]) -> pl.DataFrame:
-    return rows_ever(table_path(store.home, "quarantine", entity), _KEY.is_in(list(keys)))
+    return rows_ever(table_path(store.home, "quarantine", entity), RECORD_KEY.is_in(list(keys)))
 
 
 def _golden_ever(

@@ -12,9 +12,9 @@ from metadata_assets.config.model import Config, fields_among
 from metadata_assets.mastering.entities import saved_records
 from metadata_assets.mastering.suppression.entries import SuppressionList
 from metadata_assets.mastering.suppression.screening import Screen
+from metadata_assets.mastering.suppression.traits import id_texts
+from metadata_assets.mastering.survivorship import SOURCE_KEYS_JOINED_BY
 from metadata_assets.store.database import Store
-
-_KEYS_JOINED_BY = "; "
 
 
 class Target:
@@ -32,10 +32,8 @@ class Target:
         """For records written `source:source_id`."""
         listed = self.screen.listed
         wanted = [digest for e in listed.entries if entity in e.entities for digest in e.traits.get("id", ())]
-        distinct = keys.drop_nulls().unique() if wanted else keys.clear()
-        found = (
-            distinct.filter(listed.key.hashes("id=" + distinct).is_in(wanted)) if len(distinct) else distinct
-        )
+        found = keys.drop_nulls().unique() if wanted else keys.clear()
+        found = found.filter(listed.key.hashes(id_texts(found)).is_in(wanted)) if len(found) else found
         found = found.filter(~found.is_in(self._reused_keys(entity).implode())) if len(found) else found
         return keys.is_in(found.implode()).fill_null(False)
 
@@ -48,7 +46,7 @@ class Target:
         for name in texts.keys() & {"left_key", "right_key"}:
             found |= self.has_key(entity, texts[name])
         if "source_keys" in texts:
-            members = texts["source_keys"].str.split(_KEYS_JOINED_BY).to_frame().with_row_index()
+            members = texts["source_keys"].str.split(SOURCE_KEYS_JOINED_BY).to_frame().with_row_index()
             members = members.explode("source_keys")
             holders = members.filter(self.has_key(entity, members["source_keys"]))["index"]
             found |= pl.int_range(rows.height, dtype=pl.UInt32, eager=True).is_in(holders.implode())

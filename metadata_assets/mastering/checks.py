@@ -14,7 +14,7 @@ _FEW_RECORDS = 5
 
 
 def name_present(candidates: Candidates, rules: Rules) -> list[str]:
-    """Every golden record has a name, and too many records were not rejected for having none."""
+    """Every golden record has a name, and few records were rejected for having none."""
     objections = []
     if nameless := candidates.golden["display_name"].null_count():
         objections.append(f"{nameless:,} golden records have no name.")

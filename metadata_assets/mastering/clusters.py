@@ -79,7 +79,7 @@ def _kept_together(store: Store, entity: str, away: pl.Series) -> pl.DataFrame:
     That record may have been all that linked the others. They would get new ids, to be retired on its return.
     """
     if away.is_empty() or (last := saved_records(store, entity)) is None:
-        return pl.DataFrame(schema=dict.fromkeys(("left_key", "right_key", "rule"), pl.String))
+        return pl.DataFrame(schema=intake.EXACT_PAIR_SCHEMA)
     with store.read() as connection:
         ids = last_ids(connection, entity, away.unique().to_list())
     staying = last.filter(pl.col("mdm_id").is_in(ids), ~pl.col("record_key").is_in(away.implode()))

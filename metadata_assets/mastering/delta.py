@@ -35,14 +35,15 @@ def read_if_there(path: Path) -> pl.DataFrame | None:
     return read(path) if DeltaTable.is_deltatable(str(path)) else None
 
 
+def has_same_rows(one: pl.DataFrame, other: pl.DataFrame) -> bool:
+    """In any order."""
+    return one.height == other.height and one.hash_rows().sort().equals(other.hash_rows().sort())
+
+
 def replace(path: Path, rows: pl.DataFrame) -> int:
     """Makes the table hold `rows`, and returns its version."""
     current = read_if_there(path)
-    if (
-        current is None
-        or current.schema != rows.schema
-        or not current.hash_rows().sort().equals(rows.hash_rows().sort())
-    ):
+    if current is None or current.schema != rows.schema or not has_same_rows(current, rows):
         _overwrite(path, rows, _NO_STATISTICS)
     return DeltaTable(path).version()
 

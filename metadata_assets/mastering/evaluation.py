@@ -9,8 +9,8 @@ import polars as pl
 from metadata_assets.errors import InputError
 from metadata_assets.harvest.sheets import read_sheets
 from metadata_assets.mastering.inference import plain_heading
-from metadata_assets.mastering.intake import trimmed
-from metadata_assets.mastering.matching.scoring import pairwise_scores
+from metadata_assets.mastering.intake import RECORD_KEY, trimmed
+from metadata_assets.mastering.matching.scoring import PairwiseScores, pairwise_scores
 
 _YES, _NO = ("1", "true", "yes", "y", "match"), ("0", "false", "no", "n", "distinct", "non-match")
 _SIDE = r"\b(left|right|[lrab12])\b"
@@ -35,12 +35,16 @@ def read_table(path: Path) -> pl.DataFrame:
     return pl.DataFrame([trimmed(column) for column in rows])
 
 
+def predicted_clusters(crosswalk: pl.DataFrame) -> pl.DataFrame:
+    """A rejected record is a cluster of its own, and so counts against recall."""
+    cluster = pl.col("mdm_id").fill_null(RECORD_KEY)
+    found = crosswalk.select("source_id", record_key=RECORD_KEY, cluster=cluster)
+    return found.drop_nulls("record_key").unique("record_key")
+
+
 def evaluate(crosswalk: pl.DataFrame, path: Path) -> Evaluation:
     labels = read_table(path)
-    key = pl.concat_str("source", "source_id", separator=":")
-    # A rejected record is a cluster of its own, and so counts against recall.
-    found = crosswalk.select("source_id", record_key=key, cluster=pl.col("mdm_id").fill_null(key))
-    found = found.drop_nulls("record_key").unique("record_key")
+    found = predicted_clusters(crosswalk)
     headings = [plain_heading(column) for column in labels.columns]
     if "source" in headings and labels.width == 3:
         source = labels.columns[headings.index("source")]
@@ -66,11 +70,9 @@ def evaluate(crosswalk: pl.DataFrame, path: Path) -> Evaluation:
         if (twice := known.unique().filter(pl.col("a").is_duplicated())).height:
             raise InputError(f"{path}: {twice['a'].sort()[0]} is in two clusters. Keep one.")
         scores = pairwise_scores(found, known.select(record_key="a", cluster="label").unique("record_key"))
-        precision, recall = scores.precision, scores.recall
     else:
-        precision, recall = _pair_scores(known, dict(found.select("record_key", "cluster").iter_rows()), path)
-    f1 = 2 * precision * recall / (precision + recall) if precision + recall else 0.0
-    return Evaluation(precision, recall, f1, known.height, labels.height - known.height)
+        scores = _pair_scores(known, dict(found.select("record_key", "cluster").iter_rows()), path)
+    return Evaluation(scores.precision, scores.recall, scores.f1, known.height, labels.height - known.height)
 
 
 def _record_keys(names: pl.Series, found: pl.DataFrame, path: Path) -> pl.Series:
@@ -86,11 +88,10 @@ def _record_keys(names: pl.Series, found: pl.DataFrame, path: Path) -> pl.Series
     )["key"]
 
 
-def _pair_scores(pairs: pl.DataFrame, clusters: dict[str, str], path: Path) -> tuple[float, float]:
+def _pair_scores(pairs: pl.DataFrame, clusters: dict[str, str], path: Path) -> PairwiseScores:
     words = pairs["label"].str.to_lowercase()
     if (odd := words.filter(~words.is_in([*_YES, *_NO]))).len():
         raise InputError(f'{path}: "{odd[0]}" is neither yes nor no. {_SHAPES}')
     is_true = words.is_in(_YES)
     is_found = pairs["a"].replace_strict(clusters) == pairs["b"].replace_strict(clusters)
-    right, claimed, true = (int(flags.sum()) for flags in (is_true & is_found, is_found, is_true))
-    return right / claimed if claimed else 1.0, right / true if true else 1.0
+    return PairwiseScores.of(int((is_true & is_found).sum()), int(is_found.sum()), int(is_true.sum()))

@@ -12,7 +12,8 @@ from metadata_assets.store.erasure_schema import exports
 from metadata_assets.store.files import replacing
 
 FILES = ("crosswalk.csv", "golden.csv", "review.csv", "rejected.csv", "retired.csv")
-_FORMULA = r"^[=+\-@\t\r]"
+_FORMULA_START = r"[=+\-@\t\r]"
+_FORMULA = f"^{_FORMULA_START}"
 # Digits and punctuation can call no function and name no cell.
 _NUMBER_OR_PHONE = r"^[+\-][\d\s().,/\-]*\d[)]?(?:[eE][+\-]?\d+|(?i: ?(?:x|ext\.?) ?)\d+)?(?i: \([a-z ]+\))?$"
 
@@ -30,6 +31,11 @@ def as_plain_text(rows: pl.DataFrame) -> pl.DataFrame:
         pl.when(is_formula(pl.col(name))).then("'" + pl.col(name)).otherwise(name).alias(name)
         for name in risky
     )
+
+
+def unescaped(column: pl.Series) -> pl.Series:
+    """Without the apostrophes of `as_plain_text`."""
+    return column.str.replace(f"^'({_FORMULA_START})", "$1")
 
 
 def prepare_folder(folder: Path) -> None:

@@ -215,7 +215,11 @@ def _absent_columns(sheets: Sequence[Sheet], mapping: FileMapping, document: Doc
     return warnings
 
 
-def read_mapping_table(listed: MappingTable) -> pl.DataFrame:
+def read_mapping_tables(plan: Plan) -> list[tuple[MappingTable, pl.DataFrame]]:
+    return [(listed, _read_mapping_table(listed)) for listed in plan.rules.mapping_tables]
+
+
+def _read_mapping_table(listed: MappingTable) -> pl.DataFrame:
     sheet = read_files([listed.table])[0]
     for name in listed.columns:
         if not sheet.column(name):

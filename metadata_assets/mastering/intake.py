@@ -9,6 +9,9 @@ from metadata_assets.config.model import LINK_PREFIX, REFERENCE_PREFIX, Columns,
 from metadata_assets.mastering.matching.cleaning.dates import iso_dates
 from metadata_assets.store import duck
 
+RECORD_KEY = pl.concat_str("source", "source_id", separator=":")
+EXACT_PAIR_SCHEMA = dict.fromkeys(("left_key", "right_key", "rule"), pl.String)
+
 NO_ID = "it has no id"
 REPEATED_ID = "another record has the same id"
 QUARANTINED = "quarantined"
@@ -110,9 +113,7 @@ def _derived_ids(rows: pl.DataFrame, fields: list[str]) -> pl.Series:
 
 def keyed(frames: Sequence[pl.DataFrame], repeated_ids: str) -> pl.DataFrame:
     """Adds `record_key`, and `rejected_because` to what cannot be matched. Exact copies are one record."""
-    records = pl.concat(frames, how="diagonal").with_columns(
-        record_key=pl.concat_str("source", "source_id", separator=":")
-    )
+    records = pl.concat(frames, how="diagonal").with_columns(record_key=RECORD_KEY)
     if "rejected_because" not in records.columns:
         records = records.with_columns(rejected_because=pl.lit(None, pl.String))
     is_unclear = pl.lit(False)
@@ -136,7 +137,7 @@ def one_per_key(records: pl.DataFrame) -> pl.DataFrame:
 
 def exact_pairs(records: pl.DataFrame, listed: Sequence[tuple[MappingTable, pl.DataFrame]]) -> pl.DataFrame:
     """The records that a reference or a row of a mapping table says are the same."""
-    pairs = [pl.DataFrame(schema=dict.fromkeys(("left_key", "right_key", "rule"), pl.String))]
+    pairs = [pl.DataFrame(schema=EXACT_PAIR_SCHEMA)]
     for column in records.columns:
         if column.startswith(REFERENCE_PREFIX):
             pairs.append(records.select(left_key="record_key", right_key=column, rule=pl.lit(BY_REFERENCE)))

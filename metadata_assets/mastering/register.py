@@ -73,8 +73,8 @@ def propose_ids(
     members = clusters.join(current, on="record_key", how="left")
     last_id = pl.col("mdm_id")
     if earlier.height:
-        last_ids = {record: survivor(mdm_id, retired) for record, mdm_id in earlier.iter_rows()}
-        last_id = last_id.fill_null(pl.col("record_key").replace_strict(last_ids, default=None))
+        former = {record: survivor(mdm_id, retired) for record, mdm_id in earlier.iter_rows()}
+        last_id = last_id.fill_null(pl.col("record_key").replace_strict(former, default=None))
     claims = members.select("cluster_key", last_id).drop_nulls().unique()
     is_contested = claims["cluster_key"].is_duplicated() | claims["mdm_id"].is_duplicated()
 

@@ -26,7 +26,7 @@ from metadata_assets.mastering.file_input import (
     Sheet,
     input_tables,
     read_files,
-    read_mapping_table,
+    read_mapping_tables,
     reading_of,
 )
 from metadata_assets.mastering.inference import infer_fields, infer_kind
@@ -82,7 +82,7 @@ def apply_decisions(store: Store, entity: str) -> None:
         plan = chosen_entities(store, entity)[entity].plan
         if not plan.is_from_files:
             raise InputError(f"{entity} is mastered by `assay run`, which applies its decisions.")
-        listed = [(table, read_mapping_table(table)) for table in plan.rules.mapping_tables]
+        listed = read_mapping_tables(plan)
         publish(store, plan, propose(store, plan, match_entity(store, plan, [], listed)))
 
 
@@ -98,7 +98,7 @@ def _resolve(store: Store, request: Request, tell: Callable[[str], None]) -> Out
     is_told = bool(mapping.fields or request.confirmed)
     readings = {t.name: reading_of(t, plan.readings.get(t.name), is_told=is_told) for _, t in tables}
     plan = replace(plan, readings=plan.readings | readings)
-    listed = [(table, read_mapping_table(table)) for table in plan.rules.mapping_tables]
+    listed = read_mapping_tables(plan)
     if request.out:
         export.prepare_folder(request.out)
     for sheet, table in tables:

@@ -7,8 +7,9 @@ import polars as pl
 
 from metadata_assets.mastering.matching import is_placeholder
 
-# Where there is no name field at all, the kind's main field stands in for it.
+SOURCE_KEYS_JOINED_BY = "; "
 NAME_MEANINGS = ("name", "org_name", "given_name", "family_name")
+# Where there is no name field at all, the first of these that there is stands in for it.
 _MAIN_MEANINGS = ("code", "address", "email", "national_id", "tax_id", "phone", "text")
 _STAND_IN = (
     r"(?i)^(?:[0 +()./-]{5,}|(?:1900-01-01|1899-12-30|9999-12-31)|"
@@ -37,7 +38,7 @@ def surviving_values(members: pl.DataFrame, columns: Sequence[str], rules: Mappi
         record_count=pl.len().cast(pl.Int64),
         source_count=pl.col("priority").n_unique().cast(pl.Int64),
         confidence=pl.col("confidence").min().round(3),
-        source_keys=pl.col("record_key").str.join("; "),
+        source_keys=pl.col("record_key").str.join(SOURCE_KEYS_JOINED_BY),
     )
     for column in columns:
         rule = rules.get(column) or rules.get(re.sub(r"_\d+$", "", column)) or rules.get("default")

@@ -8,12 +8,12 @@ from collections.abc import Sequence
 from typing import Any
 
 from metadata_assets.mastering.clusters import match_settings, matchable, remembered
+from metadata_assets.mastering.decisions import Pair
 from metadata_assets.mastering.entities import chosen_entities, find_records, records_stamp
 from metadata_assets.mastering.matching import weigh_pairs
 from metadata_assets.store.database import Store
 
 _PAIRS_AHEAD, _BATCHES_KEPT = 500, 8
-Pair = tuple[str, str]
 _last: list[tuple[object, dict[Pair, dict[str, Any]]]] = []
 
 

@@ -5,7 +5,6 @@ from metadata_assets.mastering.matching.engine import match_records
 from metadata_assets.mastering.matching.explanation import (
     Explanation,
     FieldEvidence,
-    explain_pair,
     explain_pairs,
     weigh_pairs,
 )
@@ -17,7 +16,6 @@ __all__ = [
     "FieldEvidence",
     "MatchResult",
     "MatchSettings",
-    "explain_pair",
     "explain_pairs",
     "is_placeholder",
     "match_records",

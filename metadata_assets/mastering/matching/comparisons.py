@@ -167,7 +167,7 @@ def _any_same(features: Features, contact: str) -> str:
 
 
 def _email(is_same: str) -> Comparison:
-    is_close = f"(CASE WHEN {alike('email', 0.8)} THEN levenshtein(email_l, email_r) <= 4 ELSE false END)"
+    is_close = only_if(alike("email", 0.8), "levenshtein(email_l, email_r) <= 4")
     # Colleagues' addresses differ only in their initials.
     same_start = f"left(email_l, 1) = left(email_r, 1) OR {within_edits('email', 1)}"
     same_mailbox = "split_part(email_l, '@', 1) = split_part(email_r, '@', 1)"

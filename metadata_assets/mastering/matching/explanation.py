@@ -69,24 +69,6 @@ class Explanation:
     fields: list[FieldEvidence]
 
 
-def explain_pair(
-    records: pl.DataFrame,
-    settings: MatchSettings,
-    model: dict[str, Any] | None,
-    left_key: str,
-    right_key: str,
-    *,
-    exact_pairs: pl.DataFrame | None = None,
-    previous: dict[str, pl.DataFrame] | None = None,
-) -> Explanation:
-    """Explain any two of `records`. All records are needed, because a rare value counts for more.
-
-    `previous`, the state of the last run, saves cleaning them again.
-    """
-    keys = [(left_key, right_key)]
-    return explain_pairs(records, settings, model, keys, exact_pairs=exact_pairs, previous=previous)[0]
-
-
 def explain_pairs(
     records: pl.DataFrame,
     settings: MatchSettings,
@@ -96,7 +78,10 @@ def explain_pairs(
     exact_pairs: pl.DataFrame | None = None,
     previous: dict[str, pl.DataFrame] | None = None,
 ) -> list[Explanation]:
-    """As `explain_pair` for each pair of keys, with the records prepared once."""
+    """Explain any pairs of `records`. All records are needed, because a rare value counts for more.
+
+    `previous`, the state of the last run, saves cleaning them again.
+    """
     job = prepare_job(records, settings, exact_pairs=exact_pairs, previous=previous)
     positions = [(_position(job, left), _position(job, right)) for left, right in keys]
     for left_key, right_key in keys:
@@ -210,9 +195,7 @@ def _readable(job: Job, comparison: str, record: int) -> str | None:
     if f"{comparison}s" in cleaned:
         return ", ".join(cleaned[f"{comparison}s"])
     if comparison == "org_name":
-        return " ".join(
-            folded(settings.columns("org_name", "org_name" if settings.kind == "person" else "name"))
-        )
+        return " ".join(folded(settings.columns(*settings.organisation_meanings)))
     if comparison == "address":
         return " ".join(folded(settings.columns("address")))
     if comparison in ("city", "region", "postcode"):

@@ -68,10 +68,8 @@ def extract_features(
     numbered, origins = {}, {}
     for meaning in ID_MEANINGS:
         for number, (columns, pool) in enumerate(_pool_alternatives(of(meaning))):
-            numbered[f"{meaning}_{number}"], origins[f"{meaning}_{number}"] = (
-                owners.unshared(pool)[0],
-                columns,
-            )
+            numbered[f"{meaning}_{number}"] = owners.unshared(pool)[0]
+            origins[f"{meaning}_{number}"] = columns
     for number, (column, text) in enumerate(of("text").items()):
         numbered[f"text_{number}"], origins[f"text_{number}"] = text, [column]
     for number, rule in enumerate(settings.exact_rules or ()):
@@ -86,9 +84,8 @@ def _dates(folded: pl.Series, sources: pl.Series, column: str) -> tuple[pl.Serie
     distinct = written.unique()
     dates, warnings = birth_dates(distinct["text"], distinct["source"], column)
     read = distinct.with_columns(date=dates)
-    return written.join(read, on=written.columns, how="left", nulls_equal=True, maintain_order="left")[
-        "date"
-    ], warnings
+    found = written.join(read, on=written.columns, how="left", nulls_equal=True, maintain_order="left")
+    return found["date"], warnings
 
 
 def _with_contacts(table: pl.DataFrame, name: str, columns: list[pl.Series], owners: Owners) -> pl.DataFrame:

@@ -51,6 +51,11 @@ class MatchSettings:
                         f'exact_rules: "{column}" is not a field. {did_you_mean(column, self.fields)}'
                     )
 
+    @property
+    def organisation_meanings(self) -> tuple[str, ...]:
+        """A plain `name` is an organisation's, unless the records are people."""
+        return ("org_name",) if self.kind == "person" else ("org_name", "name")
+
     def columns(self, *meanings: str) -> list[str]:
         return [column for column, meaning in self.fields.items() if meaning in meanings]
 

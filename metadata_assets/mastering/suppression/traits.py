@@ -9,11 +9,12 @@ from typing import Final
 import polars as pl
 
 from metadata_assets.config.model import fields_among
+from metadata_assets.mastering.intake import RECORD_KEY
 from metadata_assets.mastering.matching import MatchSettings
 from metadata_assets.mastering.matching.cleaning.dates import birth_dates
 from metadata_assets.mastering.matching.cleaning.records import clean_records, field_names
 from metadata_assets.mastering.matching.cleaning.text import compact, words
-from metadata_assets.mastering.matching.cleaning.vocabulary import NICKNAME_GROUPS
+from metadata_assets.mastering.matching.cleaning.vocabulary import FORMAL_NAMES
 from metadata_assets.mastering.survivorship import NAME_MEANINGS
 
 Traits = Mapping[str, Set[str]]
@@ -27,7 +28,7 @@ _LONGEST_GIVEN_NAME: Final = 16
 
 def trait_texts(records: pl.DataFrame, kind: str, *, anchors_only: bool = False) -> pl.DataFrame:
     """`row`, `trait` and `text`, for records under the hub's column names."""
-    values = {"id": [records.select(pl.concat_str("source", "source_id", separator=":")).to_series()]}
+    values = {"id": [records.select(RECORD_KEY).to_series()]}
     fields = fields_among(records.columns)
     if fields := {
         name: m for name, m in fields.items() if not anchors_only or m in (*ANCHORS, *NAME_MEANINGS)
@@ -45,6 +46,11 @@ def trait_texts(records: pl.DataFrame, kind: str, *, anchors_only: bool = False)
     return pl.concat([_texts(trait, part) for trait, parts in values.items() for part in parts])
 
 
+def id_texts(record_keys: pl.Series) -> pl.Series:
+    """As `trait_texts` spells the trait `id`."""
+    return "id=" + record_keys
+
+
 def _texts(trait: str, values: pl.Series) -> pl.DataFrame:
     texts = values.to_frame("text").with_row_index("row")
     texts = texts.explode("text") if values.dtype == pl.List else texts
@@ -55,15 +61,11 @@ def _of_name_and_place(columns: Collection[str]) -> dict[str, pl.Expr]:
     traits = {part: pl.col(part) for part in ("address", "postcode") if part in columns}
     if "given" in columns:
         given = pl.when(pl.col("given").str.len_chars() > 1).then("given")
-        formal: dict[str, list[str]] = {}
-        for group in NICKNAME_GROUPS:
-            for name in group:
-                formal.setdefault(name, []).append(group[0])
         traits |= {
             "name": pl.col("name_pair"),
             "word": pl.col("name_words").str.extract_all(r"\w\w+"),
             "given": given.replace_strict(
-                formal, default=pl.concat_list(given), return_dtype=pl.List(pl.String)
+                FORMAL_NAMES, default=pl.concat_list(given), return_dtype=pl.List(pl.String)
             ),
             "near_given": _within_one_letter(given),
             "initial": pl.col("given").str.head(1),

@@ -2,7 +2,7 @@ import polars as pl
 import pytest
 
 from metadata_assets.errors import InputError
-from metadata_assets.mastering.matching import MatchSettings, explain_pair, explain_pairs, match_records
+from metadata_assets.mastering.matching import MatchSettings, explain_pairs, match_records
 from tests.mastering.matching.populations import companies, households
 
 RECORDS = pl.DataFrame(
@@ -19,7 +19,7 @@ SETTINGS = MatchSettings("person", {"who": "name", "born": "birth_date", "town":
 
 
 def test_fields_are_shown_cleaned_and_in_the_order_asked():
-    explained = explain_pair(RECORDS, SETTINGS, None, "b", "a")
+    [explained] = explain_pairs(RECORDS, SETTINGS, None, [("b", "a")])
     assert (explained.score, explained.decision, explained.method) == (1.0, "merge", "exact:code")
     assert [(each.field, each.left, each.right, each.agreement[:12]) for each in explained.fields] == [
         ("given_name", "robert", "bob", "a nickname o"),
@@ -32,7 +32,7 @@ def test_fields_are_shown_cleaned_and_in_the_order_asked():
 
 
 def test_a_pair_that_was_never_reported_names_all_its_conflicts():
-    explained = explain_pair(RECORDS, SETTINGS, None, "a", "c")
+    [explained] = explain_pairs(RECORDS, SETTINGS, None, [("a", "c")])
     assert (explained.decision, explained.conflicts) == (
         "reject",
         ["given names differ", "birth dates differ"],
@@ -71,7 +71,7 @@ def test_a_mapped_pair_of_places():
     )
     settings = MatchSettings("location", {column: column for column in places.columns[2:]})
     mapped = pl.DataFrame({"left_key": ["b"], "right_key": ["a"], "rule": ["sites"]})
-    explained = explain_pair(places, settings, None, "a", "b", exact_pairs=mapped)
+    [explained] = explain_pairs(places, settings, None, [("a", "b")], exact_pairs=mapped)
     assert (explained.score, explained.method, explained.conflicts) == (1.0, "exact:sites", [])
     assert [(each.field, each.left, each.right) for each in explained.fields] == [
         ("org_name", "elm works", "plant 7"),
@@ -82,4 +82,4 @@ def test_a_mapped_pair_of_places():
 @pytest.mark.parametrize(("keys", "message"), [("az", 'key "z"'), ("aa", "two different")])
 def test_bad_keys(keys, message):
     with pytest.raises(InputError, match=message):
-        explain_pair(RECORDS, SETTINGS, None, *keys)
+        explain_pairs(RECORDS, SETTINGS, None, [keys])

@@ -10,7 +10,7 @@ from benchmarks.matching_people import MEANINGS, generate_people
 from metadata_assets.mastering.matching import (
     MatchSettings,
     blocking,
-    explain_pair,
+    explain_pairs,
     linker,
     match_records,
     reuse,
@@ -164,8 +164,8 @@ def test_names_compared_by_words(work):
 def test_an_explanation_from_the_state_agrees_and_cleans_nothing(people, first, work):
     left, right, score, *_ = first.pairs.sort("score").row(0)
     stored = saved(first)
-    explained = explain_pair(
-        people.head(800), SETTINGS, stored["model"], left, right, previous=stored["previous"]
+    [explained] = explain_pairs(
+        people.head(800), SETTINGS, stored["model"], [(left, right)], previous=stored["previous"]
     )
     assert explained.score == score
     assert work["cleaned"] == 0

@@ -4,7 +4,7 @@ import polars as pl
 import pytest
 
 from metadata_assets.errors import InputError
-from metadata_assets.mastering.matching import MatchSettings, explain_pair, match_records
+from metadata_assets.mastering.matching import MatchSettings, explain_pairs, match_records
 from metadata_assets.mastering.matching.scoring import pairwise_scores
 from tests.mastering.matching.populations import households
 
@@ -143,7 +143,7 @@ def test_own_splink_settings_are_trained_stored_and_explained():
     assert match_records(people.records, settings, model=model).pairs.equals(result.pairs)
 
     left, right, score, *_ = result.pairs.sort("score").row(0)
-    explained = explain_pair(people.records, settings, model, left, right)
+    [explained] = explain_pairs(people.records, settings, model, [(left, right)])
     assert [each.field for each in explained.fields] == columns
     odds = 2 ** (explained.prior_bits + sum(each.bits for each in explained.fields))
     assert explained.score == score == pytest.approx(odds / (1 + odds), abs=1e-6)

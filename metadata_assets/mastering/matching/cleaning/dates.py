@@ -22,10 +22,7 @@ def birth_dates(folded: pl.Series, sources: pl.Series, column: str) -> tuple[pl.
     parts = _read_parts(pl.DataFrame({"text": folded, "source": sources}))
     first, second = pl.col("first").cast(pl.Int32), pl.col("second").cast(pl.Int32)
     is_open = pl.col("is_order_open")
-    parts = parts.with_columns(
-        day_votes=(is_open & (first > 12) & (second <= 12)).sum().over("source"),
-        month_votes=(is_open & (second > 12) & (first <= 12)).sum().over("source"),
-    )
+    parts = parts.with_columns(day_votes=_votes(first, second), month_votes=_votes(second, first))
     source_is_day_first = pl.col("day_votes") >= pl.col("month_votes")
     is_day_first = is_open & ((first > 12) | ((second <= 12) & source_is_day_first))
     month, day = pl.col("first").str.zfill(2), pl.col("second").str.zfill(2)
@@ -57,8 +54,7 @@ def iso_dates(texts: pl.Series, sources: pl.Series, order: str | None) -> pl.Ser
     parts = _read_parts(distinct.with_columns(text=folded))
     first, second = (pl.col(part).cast(pl.Int32, strict=False) for part in ("first", "second"))
     is_open = pl.col("is_order_open")
-    day_votes = (is_open & (first > 12) & (second <= 12)).sum().over("source")
-    month_votes = (is_open & (second > 12) & (first <= 12)).sum().over("source")
+    day_votes, month_votes = _votes(first, second), _votes(second, first)
     # A few slips do not make a source's order doubtful.
     shown = pl.when(day_votes > 4 * month_votes).then(True).when(month_votes > 4 * day_votes).then(False)
     is_day_first = (
@@ -77,6 +73,11 @@ def iso_dates(texts: pl.Series, sources: pl.Series, order: str | None) -> pl.Ser
     known = parts.select("typed", "source", iso=spelled.str.to_date("%Y-%m-%d", strict=False).cast(pl.String))
     found = typed.join(known, on=["typed", "source"], how="left", maintain_order="left")
     return found["iso"].fill_null(found["typed"]).alias(texts.name)
+
+
+def _votes(day: pl.Expr, month: pl.Expr) -> pl.Expr:
+    """How many dates of each source can be read this way round and no other."""
+    return (pl.col("is_order_open") & (day > 12) & (month <= 12)).sum().over("source")
 
 
 def _read_parts(dates: pl.DataFrame) -> pl.DataFrame:

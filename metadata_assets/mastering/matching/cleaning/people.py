@@ -1,6 +1,5 @@
 """A person's name as given, middle and family parts, whether a source holds the parts or the whole."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 
 import polars as pl
@@ -15,9 +14,9 @@ from metadata_assets.mastering.matching.cleaning.text import (
     words,
 )
 from metadata_assets.mastering.matching.cleaning.vocabulary import (
+    FORMAL_NAMES,
     GENERATIONS,
     LOOK_ALIKE_NAMES,
-    NICKNAME_GROUPS,
     SURNAME_PARTICLES,
     TITLES,
 )
@@ -51,13 +50,12 @@ def name_parts(
 def person_names(parts: pl.DataFrame) -> pl.DataFrame:
     """The name parts in the order, and with the standing, that the other records suggest."""
     names = _put_in_order(parts)
-    formal_names = _formal_names()
-    real = pl.concat([pl.Series([*formal_names, *LOOK_ALIKE_NAMES]), _established(names)])
+    real = pl.concat([pl.Series([*FORMAL_NAMES, *LOOK_ALIKE_NAMES]), _established(names)])
 
     def describe(given: pl.Series) -> pl.DataFrame:
         return given.to_frame("given").select(
             given_spelling=_plain_spelling(_GIVEN),
-            given_roots=_GIVEN.replace_strict(formal_names, default=None, return_dtype=pl.List(pl.String)),
+            given_roots=_GIVEN.replace_strict(FORMAL_NAMES, default=None, return_dtype=pl.List(pl.String)),
             given_is_real=_GIVEN.is_in(real.implode()),
         )
 
@@ -150,11 +148,3 @@ def _plain_spelling(name: pl.Expr) -> pl.Expr:
     doubled = {letter * 2: letter for letter in "bdfklmnprst"}
     respelled = name.str.replace_many({"ph": "f", "c": "k", "z": "s", "y": "i"})
     return respelled.str.replace_many(doubled).str.replace_all(r"\Bh", "")
-
-
-def _formal_names() -> dict[str, list[str]]:
-    formal: defaultdict[str, list[str]] = defaultdict(list)
-    for group in NICKNAME_GROUPS:
-        for name in group:
-            formal[name].append(group[0])
-    return formal

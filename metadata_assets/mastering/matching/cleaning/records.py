@@ -56,9 +56,8 @@ def clean_records(records: pl.DataFrame, settings: MatchSettings) -> pl.DataFram
     if whole_names or columns("given_name", "family_name"):
         given, family = columns("given_name"), columns("family_name")
         table = table.hstack(name_parts(folded, whole=whole_names, given=given, family=family))
-    organisation_meanings = ("org_name",) if is_person else ("org_name", "name")
-    if columns(*organisation_meanings):
-        table = table.with_columns(org_text=text(*organisation_meanings))
+    if columns(*settings.organisation_meanings):
+        table = table.with_columns(org_text=text(*settings.organisation_meanings))
     elif not (is_person and "given" in table.columns):
         table = table.with_columns(whole_row=text(*settings.fields.values()))
     if columns("address"):

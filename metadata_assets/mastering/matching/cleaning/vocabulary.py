@@ -130,3 +130,15 @@ NICKNAME_GROUPS = tuple(
         william,will,bill,billy,billie,willie,willy,liam,wm winifred,winnie zachary,zach,zack"""
     )
 )
+
+
+def _formal_names() -> dict[str, list[str]]:
+    formal: dict[str, list[str]] = {}
+    for group in NICKNAME_GROUPS:
+        for name in group:
+            formal.setdefault(name, []).append(group[0])
+    return formal
+
+
+FORMAL_NAMES = _formal_names()
+"""For each name in those groups, the formal names that it may stand for."""
