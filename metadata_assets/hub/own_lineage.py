@@ -174,9 +174,8 @@ def report_models(
         Witness(connection, SETTINGS_WITNESS.format(source=HUB)).restate(Consumer, declared, now)
     _retract_removed(store, [dataset.label for dataset in own.values()], workspace.config.entities)
     is_complete = all(name in known for name in own if project.nodes[name].materialized != "ephemeral")
-    return {
-        n: (own[n], described[relations[n]][1]) for n in built if n in known
-    }, warnings if is_complete else []
+    reported = {name: (own[name], described[relations[name]][1]) for name in built if name in known}
+    return reported, warnings if is_complete else []
 
 
 def _retract_removed(store: Store, models: Collection[str], entities: Collection[str]) -> None:

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -89,25 +90,26 @@ def mapping_tables(workspace: Workspace) -> list[tuple[str, int, MappingTable]]:
 
 def require_mapped_columns(workspace: Workspace, table: SourceTable, dataset: Dataset) -> None:
     mistakes = []
-    place: Place
-    for view in source_views(workspace):
-        if view.table != table or view.is_replaced:
-            continue
-        for column in view.mapping.columns_read:
-            try:
-                find_column(dataset, column)
-            except InputError as error:
-                place = ("entities", view.entity, "tables", view.index, *view.mapping.setting_of(column))
-                mistakes.append(f"{workspace.document.where(*place)}: {error}")
-    for entity, index, listed in mapping_tables(workspace):
-        for column in listed.columns if SourceTable.parse(listed.table) == table else ():
-            try:
-                find_column(dataset, column)
-            except InputError as error:
-                place = ("entities", entity, "mapping_tables", index, "columns", column)
-                mistakes.append(f"{workspace.document.where(*place)}: {error}")
+    for column, place in _columns_named(workspace, table):
+        try:
+            find_column(dataset, column)
+        except InputError as error:
+            mistakes.append(f"{workspace.document.where(*place)}: {error}")
     if mistakes:
         raise InputError("\n".join(mistakes))
+
+
+def _columns_named(workspace: Workspace, table: SourceTable) -> Iterator[tuple[str, Place]]:
+    """Those that an entity reads from the table, each with its place in assay.yaml."""
+    for view in source_views(workspace):
+        if view.table == table and not view.is_replaced:
+            for column in view.mapping.columns_read:
+                setting = view.mapping.setting_of(column)
+                yield column, ("entities", view.entity, "tables", view.index, *setting)
+    for entity, index, listed in mapping_tables(workspace):
+        if SourceTable.parse(listed.table) == table:
+            for column in listed.columns:
+                yield column, ("entities", entity, "mapping_tables", index, "columns", column)
 
 
 def where_named(workspace: Workspace, table: SourceTable) -> str:

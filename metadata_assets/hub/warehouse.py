@@ -1,4 +1,4 @@
-"""`hub.duckdb`, where dbt builds. It can be rebuilt, and only the holder of the hub lock opens it."""
+"""`hub.duckdb`, where dbt builds. Only the holder of the hub lock opens it."""
 
 from collections.abc import Collection, Iterable
 

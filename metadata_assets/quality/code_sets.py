@@ -75,7 +75,9 @@ def version_summaries(connection: sa.Connection) -> list[dict[str, Any]]:
     found = [CodeSet(**row._asdict()) for row in connection.execute(query)]
     return [
         {
-            **{"name": this.name, "version": this.version, "recorded_at": this.recorded_at},
+            "name": this.name,
+            "version": this.version,
+            "recorded_at": this.recorded_at,
             "codes": len(this.codes),
             "mapped": sorted(this.mappings),
             "changes": this.changes_since(found[n - 1]) if this.version > 1 else {},
@@ -116,7 +118,8 @@ def _as_declared(workspace: Workspace, name: str) -> tuple[Codes, Mappings]:
     try:
         codes, mappings = _from_file(workspace, settings.file) if settings.file else (settings.codes, {})
         for source, mapping in settings.mappings.items():
-            for code in sorted(set(mapping.values()) - codes.keys()):
+            if unknown := set(mapping.values()) - codes.keys():
+                code = min(unknown)
                 raise InputError(f'{source} maps to "{code}", which is no code. {did_you_mean(code, codes)}')
             mappings[source] = mappings.get(source, {}) | mapping
     except InputError as error:

@@ -55,10 +55,8 @@ class _Test(BaseModel):
         """A singular test is about all that it reads. dbt attaches no test to a source, but names it."""
         if self.attached_node:
             return [self.attached_node]
-        read, model = (
-            self.depends_on.get("nodes", []),
-            self.test_metadata and self.test_metadata.kwargs.get("model"),
-        )
+        read = self.depends_on.get("nodes", [])
+        model = self.test_metadata and self.test_metadata.kwargs.get("model")
         names = ".".join(re.findall(r"""['"]([^'"]+)['"]""", str(model)))
         return [name for name in read if name.endswith(f".{names}")] or read
 
@@ -81,13 +79,11 @@ def record_dbt_tests(store: Store, target: Path, node_of: Callable[[str], Node |
             f"{target}: run_results.json or its manifest: {place}: {problem['msg']}. Run `dbt test` again."
         ) from None
     subjects = {name: node_of(name) for test, _ in tests for name in test.subjects}
+    run_id, at = run.metadata.invocation_id, run.metadata.generated_at
     with store.lock("dbt-results"):
         if not _is_recorded(store, run):
             with store.write() as connection:
-                graph, (run_id, at) = (
-                    Graph(connection),
-                    (run.metadata.invocation_id, run.metadata.generated_at),
-                )
+                graph = Graph(connection)
                 found = [
                     r for test, result in tests for r in _results(graph, test, result, subjects, run_id, at)
                 ]

@@ -15,6 +15,7 @@ import sqlalchemy as sa
 from deltalake import DeltaTable, write_deltalake
 
 from metadata_assets.config.model import Config
+from metadata_assets.mastering.delta import has_same_rows
 from metadata_assets.mastering.suppression.screening import screen_row_values
 from metadata_assets.quality.binding import Check
 from metadata_assets.quality.findings import KIND
@@ -125,7 +126,7 @@ def replace_entries(
         staying = before.filter(pl.col("rule").is_in(list(unknown))).join(found, on=ENTRY, how="anti")
         rows = pl.concat([found.select(SCHEMA.names()), staying])
         rows = rows.with_columns(screen_row_values(store, config, table, rows["row_values"]))
-        if rows.height == before.height and rows.hash_rows().sort().equals(before.hash_rows().sort()):
+        if has_same_rows(rows, before):
             return
         with store.write() as connection:
             note_change(connection, table)

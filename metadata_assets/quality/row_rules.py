@@ -52,9 +52,8 @@ def referenced_columns(check: Check) -> tuple[str, ...]:
 
 
 def distinct_keys(database: Database, place: Place, keys: Sequence[str]) -> str:
-    named = ", ".join(f"{key} as k{n}" for n, key in enumerate(keys))
     present = " and ".join(f"{key} is not null" for key in keys)
-    return f"select distinct {named} from {database.relation(place.dataset)} where {present}"
+    return f"select distinct {_numbered(keys)} from {database.relation(place.dataset)} where {present}"
 
 
 def _not_null(context: Context) -> Failing:
@@ -68,10 +67,8 @@ def _unique(context: Context) -> Failing:
     if not database.is_columnar:
         return Failing(f"{_present(context)} and count(*) over (partition by {', '.join(keys)}) > 1", fault)
     # Reading the key's columns once more is far cheaper than a window, which carries whole rows along.
-    named = ", ".join(f"{key} as k{n}" for n, key in enumerate(keys))
-    repeated = (
-        f"select {named} from {database.relation(context.place.dataset)} group by all having count(*) > 1"
-    )
+    relation = database.relation(context.place.dataset)
+    repeated = f"select {_numbered(keys)} from {relation} group by all having count(*) > 1"
     return Failing(f"{context.alias}_0 is not null", fault, _join(context, keys, repeated))
 
 
@@ -134,6 +131,10 @@ def _present(context: Context) -> str:
 def _unless(context: Context, is_sound: str, fault: str) -> Failing:
     """What cannot be read as a number or a time makes `is_sound` null, and fails."""
     return Failing(f"({is_sound}) is not true and {_present(context)}", fault)
+
+
+def _numbered(keys: Sequence[str]) -> str:
+    return ", ".join(f"{key} as k{n}" for n, key in enumerate(keys))
 
 
 def _join(context: Context, keys: Sequence[str], query: str) -> str:
