@@ -1,12 +1,12 @@
 """Publishes to one configured target, and keeps the record of it: the ledger and the target's finding."""
 
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, nullcontext
 from datetime import UTC, datetime
 
 import sqlalchemy as sa
 from filelock import Timeout
 
-from metadata_assets.catalog.declarations import declare, declare_if_changed, is_declared
+from metadata_assets.catalog.declarations import declare_if_changed
 from metadata_assets.config.workspace import Workspace
 from metadata_assets.errors import InputError
 from metadata_assets.publish.drawing import draw, narrowed, unmatched
@@ -18,6 +18,7 @@ from metadata_assets.store import ledger
 from metadata_assets.store.database import Store
 from metadata_assets.store.findings import Concern, Finding, is_reconciled, reconcile
 from metadata_assets.store.hashing import hash_value
+from metadata_assets.store.rehearsal import rehearsal
 
 KIND = "publishing"
 
@@ -99,17 +100,11 @@ def withdraw_findings(store: Store, workspace: Workspace) -> None:
 
 
 def _picture(store: Store, workspace: Workspace, *, dry_run: bool) -> Picture:
-    if not dry_run:
-        declare_if_changed(store, workspace)
-    with store.read() as connection:
-        if not dry_run or is_declared(connection, workspace):
+    """A dry run must see what assay.yaml now says, and leave no trace of that."""
+    with rehearsal(store) if dry_run else nullcontext(store) as current:
+        declare_if_changed(current, workspace)
+        with current.read() as connection:
             return draw(connection, store.home, workspace)
-    # A dry run must see what assay.yaml now says, and leave no trace of that. Other writers wait meanwhile.
-    with store.write() as connection:
-        declare(connection, workspace)
-        picture = draw(connection, store.home, workspace)
-        connection.rollback()
-    return picture
 
 
 def _note_in_ledger(
