@@ -37,7 +37,6 @@ class Http:
         self.headers = {"User-Agent": f"assay/{__version__}", "Accept": "application/json"}
         self.authorize: Callable[[], Mapping[str, str]] = dict
         """Asked before every request, for headers that expire."""
-        self.requests = 0
         self._settings, self._sleep = settings, sleep
         self._secrets: list[str] = []
         self._client: httpx.Client | None = None
@@ -176,7 +175,6 @@ class Http:
                 self._sleep(early)
             self._next_at = max(self._next_at, time.monotonic()) + 1 / rate
         self._client = self._client or httpx.Client(timeout=self._settings.timeout_seconds)
-        self.requests += 1
         with self._client.stream(
             method,
             f"{self._settings.url}/{path.lstrip('/')}",

@@ -85,11 +85,10 @@ def column_type(column: Column) -> Json:
     found: Json = {"dataType": kind, "dataTypeDisplay": spelling}
     if family == "text" and (length := re.search(r"\((\d{1,9})\)", spelling)):
         found |= {"dataType": "VARCHAR" if "var" in spelling else "CHAR", "dataLength": int(length[1])}
+    # Older servers insist on these spellings of arrays and structs.
     if kind == "ARRAY":
         element = re.sub(r"^(?:array|list)\s*[<(](.*)[>)]$|^_(.*)|(.*)\[\]$", r"\1\2\3", spelling)
         found["arrayDataType"] = _DATA_TYPES.get(type_family(element), "UNKNOWN")
-    # Older servers insist on these spellings.
-    if kind == "ARRAY":
         found["dataTypeDisplay"] = f"array<{element}>"
     elif kind == "STRUCT":
         found["dataTypeDisplay"] = f"struct<{re.sub(r'^[a-z]* *[<(]?|[>)]$', '', spelling)}>"

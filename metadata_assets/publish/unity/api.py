@@ -31,7 +31,7 @@ class Api(ABC):
     ) -> None: ...
 
 
-class OpenApi(Api):
+class OpenSourceApi(Api):
     """Written out, since the project's client holds back pydantic, which Assay needs."""
 
     def __init__(self, http: Http) -> None:

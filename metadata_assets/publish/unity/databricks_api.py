@@ -60,11 +60,12 @@ class DatabricksApi(Api):
         client = _client(settings, http)
 
         def service(kind: Callable[[ApiClient], T]) -> T:
+            """The SDK's constructors have no types."""
             return kind(client)
 
         self._tables, self._grants = service(sdk.TablesAPI), service(sdk.GrantsAPI)
         self._tags, self._lineage = service(sdk.EntityTagAssignmentsAPI), service(sdk.ExternalLineageAPI)
-        self._outside = service(sdk.ExternalMetadataAPI)
+        self._external = service(sdk.ExternalMetadataAPI)
         self._kinds: dict[str, Any] = {
             "catalog": service(sdk.CatalogsAPI),
             "schema": service(sdk.SchemasAPI),
@@ -135,19 +136,19 @@ class DatabricksApi(Api):
     def delete_tag(self, kind: str, name: str, key: str) -> None:
         unless_missing(lambda: self._tags.delete(kind, segment(name), segment(key)))
 
-    def outside(self, name: str) -> Json | None:
-        return unless_missing(lambda: self._outside.get_external_metadata(segment(name)).as_dict())
+    def external_metadata(self, name: str) -> Json | None:
+        return unless_missing(lambda: self._external.get_external_metadata(segment(name)).as_dict())
 
-    def save_outside(self, body: Json, changed: Sequence[str] = ()) -> None:
+    def save_external_metadata(self, body: Json, changed: Sequence[str] = ()) -> None:
         """Creates it, unless fields are named."""
         metadata = sdk.ExternalMetadata.from_dict(body)
         if changed:
-            self._outside.update_external_metadata(segment(body["name"]), metadata, ",".join(changed))
+            self._external.update_external_metadata(segment(body["name"]), metadata, ",".join(changed))
         else:
-            self._outside.create_external_metadata(metadata)
+            self._external.create_external_metadata(metadata)
 
-    def delete_outside(self, name: str) -> None:
-        unless_missing(lambda: self._outside.delete_external_metadata(segment(name)))
+    def delete_external_metadata(self, name: str) -> None:
+        unless_missing(lambda: self._external.delete_external_metadata(segment(name)))
 
     def links(self, end: Json, directions: Sequence[str] = ("UPSTREAM", "DOWNSTREAM")) -> list[Json]:
         named = sdk.ExternalLineageObject.from_dict(end)

@@ -43,7 +43,7 @@ def plan_lineage(picture: Picture, golden: Mapping[Node, str], url: str) -> Iter
         elif node.namespace == f"databricks://{urlsplit(url).netloc}" and node.name.count(".") == 2:
             ends[node] = {"table": {"name": node.name}}, ()
         else:
-            yield (item := _outside(picture.table(node)))
+            yield (item := _external_metadata(picture.table(node)))
             ends[node] = {"external_metadata": {"name": item.ref.key}}, (item.ref,)
     for edge in edges_in_order:
         (source, first), (target, second) = ends[edge.source], ends[edge.target]
@@ -71,7 +71,7 @@ def _reach(picture: Picture, starts: Mapping[Node, str], near: str, far: str) ->
     return found
 
 
-def _outside(table: Table) -> Item:
+def _external_metadata(table: Table) -> Item:
     name = identifier(f"assay_{table.label}", lower=True, distinct_by=json.dumps(table.node))
     body = {
         "name": name,
@@ -88,7 +88,7 @@ class ExternalLineage:
         self._api = api
 
     def put_table(self, body: Json, memo: Memo) -> None:
-        found = self._api.outside(body["name"]) or {}
+        found = self._api.external_metadata(body["name"]) or {}
         present = found.get("columns", [])
         _, old = memo.share("columns", body["columns"], present)
         wanted = body | {
@@ -99,13 +99,13 @@ class ExternalLineage:
         if changed:
             with memo.claiming():
                 memo.remember(made=not found or memo.notes.get("made"))
-                self._api.save_outside(wanted, changed if found else ())
+                self._api.save_external_metadata(wanted, changed if found else ())
 
     def remove_table(self, body: Json, memo: Memo) -> None:
         # Assay's links are gone by now. Any others would go with it.
         end = {"external_metadata": {"name": body["name"]}}
         if memo.notes.get("made") and not unless_missing(lambda: self._api.links(end)):
-            self._api.delete_outside(body["name"])
+            self._api.delete_external_metadata(body["name"])
 
     def put(self, body: Json, memo: Memo) -> None:
         self._map(body, self._find(body), body["columns"], memo)

@@ -6,7 +6,7 @@ from metadata_assets.config.publish import UnitySettings
 from metadata_assets.publish.http import Http
 from metadata_assets.publish.picture import Picture
 from metadata_assets.publish.target import Item, Memo
-from metadata_assets.publish.unity.api import OpenApi
+from metadata_assets.publish.unity.api import OpenSourceApi
 from metadata_assets.publish.unity.plan import containers, golden_tables, registration
 from metadata_assets.publish.unity.registry import Registry
 
@@ -21,7 +21,7 @@ class UnityCatalog:
             yield from (registration(self._settings, picture, *table) for table in tables.items())
 
     def connect(self) -> None:
-        self._registry = Registry(OpenApi(self._http))
+        self._registry = Registry(OpenSourceApi(self._http))
 
     def put(self, item: Item, memo: Memo) -> None:
         if item.ref.kind == "table":
