@@ -9,7 +9,8 @@ from metadata_assets.catalog.graph import Graph
 from metadata_assets.errors import InputError
 from metadata_assets.gate import reports
 from metadata_assets.gate.catalog.ddl.definitions import is_definition
-from metadata_assets.gate.catalog.session import CatalogGate, File
+from metadata_assets.gate.catalog.files import File
+from metadata_assets.gate.catalog.session import CatalogGate
 from metadata_assets.gate.decision import Decision
 from metadata_assets.gate.evidence import BREAKS
 from metadata_assets.gate.frozen import to_json

@@ -9,7 +9,7 @@ from metadata_assets.gate.decision import Decision
 from metadata_assets.gate.evidence import Evidence
 from metadata_assets.gate.frozen import from_json
 from metadata_assets.gate.signoffs import Waiver
-from metadata_assets.gate.verdict import PASS
+from metadata_assets.gate.verdict import PASS, WAIVED
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class Judgement:
 
     @property
     def is_waived(self) -> bool:
-        return any(settlement.startswith("waived") for settlement in self.settlements)
+        return any(settlement.startswith(WAIVED) for settlement in self.settlements)
 
     @property
     def title(self) -> str:
@@ -55,10 +55,10 @@ def judgements(records: Mapping[Register, Sequence[Record]]) -> list[Judgement]:
 def _of_gate_run(run: Record) -> Judgement:
     decision = from_json(Decision, run["decision"])
     verdict = decision.verdict
-    duties = (duty for reason in (*verdict.settled, *verdict.reasons) for duty in reason.obligations)
-    waived = {cause for r in verdict.settled if str(r.settled).startswith("waived") for cause in r.causes}
+    obligations = (each for reason in (*verdict.settled, *verdict.reasons) for each in reason.obligations)
+    waived = {cause for r in verdict.settled if str(r.settled).startswith(WAIVED) for cause in r.causes}
     waivers = tuple(waiver for waiver in decision.waivers if waiver.change in waived)
-    signers = (*(duty.met_by for duty in duties), *(waiver.who for waiver in waivers))
+    signers = (*(each.met_by for each in obligations), *(waiver.who for waiver in waivers))
     return Judgement(
         f"gate run {run['id']}",
         run["proposal"],

@@ -12,7 +12,7 @@ from metadata_assets.contracts.files import ContractFile
 from metadata_assets.contracts.model import Contract, Property, SchemaObject, Term, version_order
 from metadata_assets.contracts.types import keeps_type
 from metadata_assets.gate.evidence import AMBIGUOUS, CHANGES, Breach, Consumer, Evidence, Gap
-from metadata_assets.gate.frozen import digest
+from metadata_assets.gate.frozen import short_id
 from metadata_assets.gate.outside import ADDED, CHANGED, GONE, Question, Relation
 
 CONSUMER_KIND = "contract"
@@ -45,7 +45,7 @@ def with_proposals(
                 before.hash,
                 f"its next version is misnumbered: {'; '.join(c.describe() for c in worst[:_NAMED_CHANGES])}",
                 f"Call it {difference.due} in place of {contract.version}, or restore those terms.",
-                (digest(["contract", contract.hash])[:12],),
+                (short_id("contract", contract.hash),),
                 owner=before.owner,
                 file=f"{document.path.name}:{document.line_of(('version',))}",
             )

@@ -9,7 +9,7 @@ from functools import cached_property
 from typing import Any, Self
 
 from metadata_assets.catalog.changes import Change
-from metadata_assets.gate.frozen import digest, to_json
+from metadata_assets.gate.frozen import digest, short_id, to_json
 
 BREAKS, CHANGES = "breaks", "changes"
 MISSING, STALE, TRUNCATED, AMBIGUOUS = "missing", "stale", "truncated", "ambiguous"
@@ -32,7 +32,7 @@ class ProposedChange(Change):
     def id(self) -> str:
         """The same in every run that proposes this change, however names are cased."""
         what = (self.kind, self.table, self.column, self.new_name, self.fingerprint or self.after)
-        return digest([part and part.lower() for part in what])[:12]
+        return short_id(*(part and part.lower() for part in what))
 
 
 @dataclass(frozen=True)
@@ -122,7 +122,7 @@ class RuleChange:
 
     @property
     def id(self) -> str:
-        return digest(["matching", self.entity, self.fingerprint])[:12]
+        return short_id("matching", self.entity, self.fingerprint)
 
 
 @dataclass(frozen=True)

@@ -83,11 +83,18 @@ def seed_headers(base: DbtProject, head: DbtProject, folders: Sequence[Path]) ->
 
 def _headers(seed: DbtNode, roots: Sequence[Path]) -> Iterator[list[str]]:
     for path in (root / (seed.path or "").replace("\\", "/") for root in roots):
-        with suppress(OSError, ValueError, TypeError, csv.Error):
+        with suppress(OSError, ValueError):
             if not path.is_file() or path.stat().st_size > _HASHED_SEED_BYTES:
                 continue
-            text = path.read_bytes().decode()
+            content = path.read_bytes()
+            text = content.decode()
             forms = (text, text.strip(), text.replace("\r\n", "\n").strip())
             if seed.checksum in {sha256(form.encode()).hexdigest() for form in forms}:
-                lines = text.lstrip("\ufeff").strip().splitlines()[:1]
-                yield from csv.reader(lines, delimiter=seed.config.get("delimiter") or ",")
+                yield from header_in(content, seed)
+
+
+def header_in(content: bytes, seed: DbtNode) -> Iterator[list[str]]:
+    """Nothing if the file has none that can be read."""
+    with suppress(ValueError, TypeError, csv.Error):
+        first_line = content.decode("utf-8-sig").strip().splitlines()[:1]
+        yield from csv.reader(first_line, delimiter=seed.config.get("delimiter") or ",")

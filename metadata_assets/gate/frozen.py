@@ -31,7 +31,13 @@ def from_json(kind: type[Frozen], body: object, place: str = "") -> Frozen:
 
 
 def digest(body: object) -> str:
+    """Equal to the store's `hash_value`, which a run without a store does not load."""
     return sha256(json.dumps(body, sort_keys=True, separators=(",", ":")).encode()).hexdigest()
+
+
+def short_id(*parts: object) -> str:
+    """What a report prints before a change, and what a sign-off or a waiver names."""
+    return digest(parts)[:12]
 
 
 def instant(moment: datetime) -> datetime:

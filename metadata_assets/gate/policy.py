@@ -9,7 +9,7 @@ from metadata_assets.gate.evidence import Evidence
 from metadata_assets.gate.frozen import instant
 from metadata_assets.gate.rules import PACKS, VERSION, Policy, same_person
 from metadata_assets.gate.signoffs import Approval, Waiver
-from metadata_assets.gate.verdict import BLOCKED, PASS, SIGN_OFF, Obligation, Reason, Verdict
+from metadata_assets.gate.verdict import BLOCKED, PASS, SIGN_OFF, WAIVED, Obligation, Reason, Verdict
 
 __all__ = ["Policy", "decide"]
 
@@ -63,7 +63,7 @@ def _settle(reason: Reason, approvals: Sequence[Approval], waivers: dict[str, Wa
         notes = [
             f"until {instant(waiver.expires_at):%Y-%m-%d %H:%M} UTC ({waiver.reason})" for waiver in used
         ]
-        return replace(reason, settled=f"waived {', '.join(dict.fromkeys(notes))}")
+        return replace(reason, settled=f"{WAIVED} {', '.join(dict.fromkeys(notes))}")
     signers = _different_people([_signers(each, causes, approvals) for each in reason.obligations])
     obligations = tuple(replace(o, met_by=who) for o, who in zip(reason.obligations, signers, strict=True))
     settled = f"signed off by {' and '.join(filter(None, signers))}" if all(signers) else None

@@ -33,7 +33,7 @@ def left_referring(evidence: Evidence, _: Policy, __: datetime) -> Iterator[Reas
         if impact.effect != BREAKS:
             continue
         table, cure = impact.table, impact.fix or "Mend it in this change."
-        duty = (
+        obligation = (
             _sign_off(table, impact.owner, evidence.author)
             if impact.is_outside
             else Obligation(MEND, table, cure, impact.owner)
@@ -42,7 +42,7 @@ def left_referring(evidence: Evidence, _: Policy, __: datetime) -> Iterator[Reas
         if impact.is_outside and impact.fix:
             message += f" {impact.fix}"
         place = impact.file, impact.line, impact.expression
-        yield Reason("ERR_SCHEMA_IMPACT", message, table, (duty,), impact.causes, *place)
+        yield Reason("ERR_SCHEMA_IMPACT", message, table, (obligation,), impact.causes, *place)
 
 
 def breaks_a_consumer(evidence: Evidence, _: Policy, __: datetime) -> Iterator[Reason]:
@@ -66,9 +66,9 @@ def reaches_a_protected_consumer(evidence: Evidence, policy: Policy, _: datetime
 
 def unknown_in_the_path(evidence: Evidence, _: Policy, __: datetime) -> Iterator[Reason]:
     for gap in evidence.gaps:
-        duty = Obligation(SUPPLY, gap.table, gap.cure or "Supply what is unknown, or waive the change.")
+        obligation = Obligation(SUPPLY, gap.table, gap.cure or "Supply what is unknown, or waive the change.")
         message = f"{gap.table} cannot be judged: {gap.reason}."
-        yield Reason(f"ERR_EVIDENCE_{gap.kind.upper()}", message, gap.table, (duty,), gap.causes, gap.file)
+        yield Reason(gap_code(gap.kind), message, gap.table, (obligation,), gap.causes, gap.file)
 
 
 def sensitive_data_spreads(evidence: Evidence, _: Policy, __: datetime) -> Iterator[Reason]:
@@ -86,21 +86,21 @@ def golden_table_needs_notice(evidence: Evidence, policy: Policy, now: datetime)
         ends = notice.opened_at and instant(notice.opened_at) + timedelta(days=days)
         if ends is None:
             state = "its consumers have not been told"
-            duty = Obligation(WAIT, table, f"Give its consumers notice, then wait {days} days.")
+            obligation = Obligation(WAIT, table, f"Give its consumers notice, then wait {days} days.")
         elif now < ends:
             state = f"its {days} days of notice have not passed"
-            duty = Obligation(WAIT, table, f"Wait until {ends:%Y-%m-%d %H:%M} UTC.", until=ends)
+            obligation = Obligation(WAIT, table, f"Wait until {ends:%Y-%m-%d %H:%M} UTC.", until=ends)
         else:
             continue
         message = f"The schema of the golden table {table} changes, and {state}."
-        yield Reason("ERR_NOTICE_PERIOD", message, table, (duty,), notice.causes)
+        yield Reason("ERR_NOTICE_PERIOD", message, table, (obligation,), notice.causes)
 
 
 def matching_needs_two_people(evidence: Evidence, _: Policy, __: datetime) -> Iterator[Reason]:
     for change in evidence.rule_changes:
-        duties = _sign_off(change.entity, change.owner, evidence.author), _sign_off(change.entity)
+        obligations = _sign_off(change.entity, change.owner, evidence.author), _sign_off(change.entity)
         message = f"The matching rules of {change.entity} change: {change.summary}. Two people must sign off."
-        yield Reason("ERR_MATCHING_RULES", message, change.entity, duties, (change.id,), change.file)
+        yield Reason("ERR_MATCHING_RULES", message, change.entity, obligations, (change.id,), change.file)
 
 
 def breaks_a_contract(evidence: Evidence, _: Policy, __: datetime) -> Iterator[Reason]:
@@ -110,8 +110,8 @@ def breaks_a_contract(evidence: Evidence, _: Policy, __: datetime) -> Iterator[R
         place = (cause.file, cause.line) if cause else (breach.file, None)
         code = "ERR_CONTRACT_BROKEN" if breach.table else "ERR_CONTRACT_VERSION"
         message = f"The contract {breach.contract} {breach.version} is broken: {breach.message}."
-        duty = Obligation(MEND, breach.contract, breach.cure, breach.owner)
-        yield Reason(code, message, breach.contract, (duty,), breach.causes, *place)
+        obligation = Obligation(MEND, breach.contract, breach.cure, breach.owner)
+        yield Reason(code, message, breach.contract, (obligation,), breach.causes, *place)
 
 
 PACKS: dict[str, Sequence[Callable[[Evidence, Policy, datetime], Iterator[Reason]]]] = {
@@ -125,8 +125,12 @@ PACKS: dict[str, Sequence[Callable[[Evidence, Policy, datetime], Iterator[Reason
 }
 
 
+def gap_code(kind: str) -> str:
+    return f"ERR_EVIDENCE_{kind.upper()}"
+
+
 def same_person(one: str | None, other: str | None) -> bool:
-    """Nobody is not the same as nobody."""
+    """Two unknown people are not taken for one."""
     return bool(one and other and one.strip("@ ").casefold() == other.strip("@ ").casefold())
 
 
@@ -142,8 +146,8 @@ def _sign_off(subject: str, owner: str | None = None, author: str | None = None)
 def _about(consumer: Consumer, code: str, verb: str, evidence: Evidence) -> Reason:
     who = f"{consumer.label or consumer.name} ({consumer.kind}, owner {consumer.owner or 'unknown'})"
     message = f"{who} {verb}: {_because(consumer.causes, evidence)}."
-    duty = _sign_off(consumer.name, consumer.owner, evidence.author)
-    return Reason(code, message, consumer.name, (duty,), consumer.causes, consumer.file)
+    obligation = _sign_off(consumer.name, consumer.owner, evidence.author)
+    return Reason(code, message, consumer.name, (obligation,), consumer.causes, consumer.file)
 
 
 def _because(causes: Sequence[str], evidence: Evidence) -> str:

@@ -5,6 +5,8 @@ from datetime import datetime
 
 PASS, BLOCKED = "pass", "blocked"
 MEND, SIGN_OFF, WAIT, SUPPLY = "mend", "sign_off", "wait", "supply"
+WAIVED = "waived"
+"""How `Reason.settled` begins when waivers settled it."""
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,7 @@ from datetime import timedelta
 from metadata_assets.config.workspace import Workspace
 from metadata_assets.gate.catalog.session import CatalogGate
 from metadata_assets.gate.evidence import MISSING
+from metadata_assets.gate.rules import gap_code
 from metadata_assets.github import candidates, proposals, runs, wording
 from metadata_assets.github.candidates import Candidate
 from metadata_assets.github.checks import CommitCheck
@@ -113,7 +114,7 @@ class _Review:
             except NotYet as lack:
                 return self._wait(candidate, *lack.args)
             except Unusable as fault:
-                return wording.failed(f"ERR_EVIDENCE_{fault.kind.upper()}", str(fault))
+                return wording.failed(gap_code(fault.kind), str(fault))
         judgement = self._judge.decide(candidate, run)
         decision = judgement.decision
         turns = [
@@ -134,7 +135,7 @@ class _Review:
             timedelta(minutes=self._settings.wait_minutes),
         )
         if waited >= patience:
-            return wording.failed(f"ERR_EVIDENCE_{MISSING.upper()}", f"{message} {cure}")
+            return wording.failed(gap_code(MISSING), f"{message} {cure}")
         # The workflow's own webhook usually comes first.
         self._again_in = min(self._again_in, patience - waited, max(waited / 2, _SHORTEST_WAIT))
         return wording.waiting(message)

@@ -1,17 +1,17 @@
 """The few files that are read from the repository itself, as data: changed seeds, and matching rules."""
 
-import csv
 import posixpath
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 
 from metadata_assets.errors import InputError
-from metadata_assets.gate.catalog.session import CatalogGate, File
+from metadata_assets.gate.catalog.files import File, Read
+from metadata_assets.gate.catalog.session import CatalogGate
 from metadata_assets.gate.evidence import MISSING, Evidence, Gap
+from metadata_assets.gate.files import header_in
 from metadata_assets.github.client import Repo
 from metadata_assets.lineage.dbt import DbtProject
 
-Read = Callable[[str], bytes | None]
 _MAX_SEEDS = 50
 
 
@@ -21,10 +21,8 @@ def seed_columns(project: DbtProject, other: DbtProject, read: Read) -> Iterator
     seeds = [n for n in project.nodes.values() if n.resource_type == "seed" and n.checksum not in known]
     for seed in seeds[:_MAX_SEEDS]:
         if seed.checksum and seed.path and (content := read(seed.path)):
-            with suppress(csv.Error, TypeError, ValueError):
-                first_line = content.decode("utf-8-sig").strip().splitlines()[:1]
-                for header in csv.reader(first_line, delimiter=seed.config.get("delimiter") or ","):
-                    yield seed.checksum, header
+            for header in header_in(content, seed):
+                yield seed.checksum, header
 
 
 def rule_evidence(

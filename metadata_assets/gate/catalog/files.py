@@ -2,11 +2,15 @@
 
 import codecs
 import gzip
+from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple, Self
 
 from metadata_assets.errors import InputError
 from metadata_assets.unzipping import unzipped
+
+Read = Callable[[str], bytes | None]
+"""Gives the content of a file by its name, if it can be had."""
 
 
 class File(NamedTuple):

@@ -1,7 +1,7 @@
 """What a proposed assay.yaml changes: how entities are matched, and the columns of their golden tables."""
 
 import json
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
@@ -10,12 +10,11 @@ from metadata_assets.catalog.changes import CERTAIN
 from metadata_assets.config.document import Document, read_document
 from metadata_assets.config.mistakes import validate
 from metadata_assets.config.model import Config, Entity
-from metadata_assets.gate.catalog.files import File
+from metadata_assets.gate.catalog.files import File, Read
 from metadata_assets.gate.catalog.golden import GOLDEN
 from metadata_assets.gate.evidence import MISSING, Evidence, Gap, ProposedChange, RuleChange
 from metadata_assets.gate.frozen import digest
 
-Read = Callable[[str], bytes | None]
 _SPLINK = "Splink settings"
 _UNREADABLE = "unreadable"
 _LONGEST_VALUE = 60

@@ -15,8 +15,8 @@ from metadata_assets.config.model import Config
 from metadata_assets.config.workspace import Workspace
 from metadata_assets.errors import InputError
 from metadata_assets.gate.catalog import runs
-from metadata_assets.gate.catalog.files import File
-from metadata_assets.gate.catalog.matching import Read, Settings, compare_settings, parse_settings
+from metadata_assets.gate.catalog.files import File, Read
+from metadata_assets.gate.catalog.matching import Settings, compare_settings, parse_settings
 from metadata_assets.gate.catalog.outside import CatalogOutside
 from metadata_assets.gate.catalog.reach import Bounds, Effect
 from metadata_assets.gate.catalog.signoffs import current_signoffs
@@ -32,8 +32,6 @@ from metadata_assets.store.database import Store
 if TYPE_CHECKING:
     from metadata_assets.contracts.model import Contract
     from metadata_assets.gate.catalog.ddl.scripts import Onlooker
-
-__all__ = ["CatalogGate", "File"]
 
 
 class CatalogGate:

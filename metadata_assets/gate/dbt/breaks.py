@@ -12,7 +12,7 @@ from metadata_assets.gate.dbt.doubts import FAILS_TO_BIND, GIVE_CATALOG, contrad
 from metadata_assets.gate.dbt.edits import is_other_sort
 from metadata_assets.gate.dbt.incremental import blocks_of
 from metadata_assets.gate.dbt.pairing import Pair
-from metadata_assets.gate.dbt.text import Spot, find_use, names_in, without_comments, word
+from metadata_assets.gate.dbt.text import Excerpt, find_use, names_in, without_comments, word
 from metadata_assets.gate.dbt.versions import Reading, Versions, is_partly_known
 from metadata_assets.gate.evidence import AMBIGUOUS, BREAKS, Gap, Impact
 from metadata_assets.lineage.dbt import DbtNode
@@ -22,23 +22,23 @@ _SKIP_DEAD_CTES = ("duckdb", "sqlite")
 _ALLOW_NAMESAKES = ("duckdb", "sqlite")
 
 
-def broken(node: DbtNode, message: str, causes: Causes, fix: str, spot: Spot | None = None) -> Impact:
-    line, expression = spot or Spot()
+def broken(node: DbtNode, message: str, causes: Causes, fix: str, excerpt: Excerpt | None = None) -> Impact:
+    line, expression = excerpt or Excerpt()
     place = {"owner": node.owner, "file": node.path, "line": line, "expression": expression, "fix": fix}
     return Impact(node.unique_id, BREAKS, listed(causes), node.resource_type, message, **place)  # type: ignore[arg-type]
 
 
 def uses_lost_column(
-    node: DbtNode, table: str, column: str, lost: Delta, spot: Spot, subject: str = "it"
+    node: DbtNode, table: str, column: str, lost: Delta, excerpt: Excerpt, subject: str = "it"
 ) -> Impact:
     causes, new_name = lost.gone[column.lower()], lost.renamed.get(column.lower())
     if not new_name:
         fix = f"Stop using {column}, or keep it in {lost.lost_in.get(column.lower(), table)}."
-        return broken(node, f"{subject} uses {table}.{column}, which is gone", causes, fix, spot)
+        return broken(node, f"{subject} uses {table}.{column}, which is gone", causes, fix, excerpt)
     name = re.escape(column)
-    draft = re.sub(rf"(?i)(?<![\w$])(?<!\bas ){name}(?![\w$])", lambda _: new_name, spot.expression or "")
+    draft = re.sub(rf"(?i)(?<![\w$])(?<!\bas ){name}(?![\w$])", lambda _: new_name, excerpt.expression or "")
     fix = f"Replace {column} with {new_name}" + (f": {draft}" if draft not in ("", new_name) else ".")
-    return broken(node, f"{subject} uses {table}.{column}, which is now {new_name}", causes, fix, spot)
+    return broken(node, f"{subject} uses {table}.{column}, which is now {new_name}", causes, fix, excerpt)
 
 
 @dataclass
@@ -64,9 +64,9 @@ class Inspection:
             return found
         for reason in faults:
             name = re.match(r'column "(.*?)"', reason)
-            spot = find_use(name[1], node.raw_code, node.compiled_sql) if name else None
+            excerpt = find_use(name[1], node.raw_code, node.compiled_sql) if name else None
             fix = f"Qualify {name[1]} with its table." if name else "List the columns instead of `*`."
-            found.append(broken(node, reason, self.own | self.inputs.reshaped, fix, spot))
+            found.append(broken(node, reason, self.own | self.inputs.reshaped, fix, excerpt))
         checks = (
             self.unresolved_names,
             self.guessed_names,
@@ -100,13 +100,13 @@ class Inspection:
                     [p.lower() for p in path[-2:]] == place for path in paths
                 )
             if is_lost:
-                spot = find_use(old.name, node.raw_code, node.compiled_sql)
+                excerpt = find_use(old.name, node.raw_code, node.compiled_sql)
                 fix = (
                     f"Stop reading {old.name}, or keep it."
                     if table in self.pair.removed
                     else "Read it with ref()."
                 )
-                yield broken(node, f"it reads {table}, which is gone", above.moved, fix, spot)
+                yield broken(node, f"it reads {table}, which is gone", above.moved, fix, excerpt)
 
     def unresolved_names(self) -> Iterator[Impact | Gap]:
         node = self.after.node
@@ -174,8 +174,8 @@ class Inspection:
 
     def _uses(self, table: str, column: str, written: str | None = None) -> Impact:
         node = self.after.node
-        spot = find_use(column, node.raw_code, node.compiled_sql, written)
-        return uses_lost_column(node, table, column, self.inputs.deltas[table], spot)
+        excerpt = find_use(column, node.raw_code, node.compiled_sql, written)
+        return uses_lost_column(node, table, column, self.inputs.deltas[table], excerpt)
 
     def _fields(self) -> Iterator[Impact | Gap]:
         """Lineage stops at a struct's column, so the uses of a lost field are looked for in the text."""
@@ -186,8 +186,8 @@ class Inspection:
                     continue
                 causes, path = above.retyped[column], f"{column}.{name}"
                 if re.search(rf"(?i){word(column)}\.{word(name)}", sql):
-                    spot, fix = find_use(name, node.raw_code, sql, path), f"Stop using {path}, or keep it."
-                    yield broken(node, f"it uses {table}.{path}, which is gone", causes, fix, spot)
+                    excerpt, fix = find_use(name, node.raw_code, sql, path), f"Stop using {path}, or keep it."
+                    yield broken(node, f"it uses {table}.{path}, which is gone", causes, fix, excerpt)
                 else:
                     reason = f"{name} may be the field that {table}.{column} has lost"
                     yield Gap(AMBIGUOUS, node.unique_id, reason, listed(causes), None, node.path)
@@ -246,7 +246,7 @@ class Inspection:
 
     def _own_column(self, name: str, subject: str) -> Impact:
         node = self.after.node
-        impact = uses_lost_column(node, node.unique_id, name, self.delta, Spot(), subject)
+        impact = uses_lost_column(node, node.unique_id, name, self.delta, Excerpt(), subject)
         return replace(impact, line=find_use(name, node.raw_code, None).line)
 
 

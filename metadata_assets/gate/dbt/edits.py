@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
-from metadata_assets.catalog.changes import Change, compare
+from metadata_assets.catalog.changes import CERTAIN, Change, compare
 from metadata_assets.catalog.facts import Column
 from metadata_assets.catalog.types import same_type, type_family
 from metadata_assets.gate.dbt.code import changed_settings
@@ -91,7 +91,7 @@ def logic_changes(
         elif twin := next((each for each in come if new.columns[each].fingerprint == was.fingerprint), None):
             come.remove(twin)
             yield proposed(
-                Change("column_renamed", table, spelled, after.columns[twin], confidence=1.0), *nodes
+                Change("column_renamed", table, spelled, after.columns[twin], confidence=CERTAIN), *nodes
             )
         else:
             yield proposed(Change("column_removed", table, spelled), *nodes)

@@ -6,7 +6,7 @@ from metadata_assets.gate.dbt.breaks import Inspection, broken, uses_lost_column
 from metadata_assets.gate.dbt.delta import Delta, Inputs, union
 from metadata_assets.gate.dbt.doubts import unreadable
 from metadata_assets.gate.dbt.pairing import Pair
-from metadata_assets.gate.dbt.text import Spot, names_in
+from metadata_assets.gate.dbt.text import Excerpt, names_in
 from metadata_assets.gate.dbt.versions import Versions
 from metadata_assets.gate.evidence import Gap, Impact
 from metadata_assets.lineage.dbt import DbtNode
@@ -46,7 +46,7 @@ def _in_yaml(node: DbtNode, reader: DbtReader, pair: Pair, inputs: Inputs) -> It
     for table, text in reader.mentions:
         for name in sorted({text.lower(), *names_in(text)}):
             if (table, name) in inputs.gone:
-                yield uses_lost_column(node, table, name, inputs.deltas[table], Spot(None, text))
+                yield uses_lost_column(node, table, name, inputs.deltas[table], Excerpt(None, text))
 
 
 def _in_sql(node: DbtNode, pair: Pair, versions: Versions, inputs: Inputs) -> Iterator[Impact | Gap]:

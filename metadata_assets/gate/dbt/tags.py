@@ -41,11 +41,11 @@ class TagFlow:
         self._earlier = {exposure.unique_id: exposure for exposure in walk.pair.base.exposures}
         self._exposures = list(filter(self._may_differ, walk.pair.head.exposures))
         if self._tags:
-            versions = [
+            both_sides = [
                 *self._exposures,
                 *filter(None, (self._earlier.get(e.unique_id) for e in self._exposures)),
             ]
-            self._follow([*walk.deltas, *(table for exposure in versions for table in exposure.depends_on)])
+            self._follow([*walk.deltas, *(table for exposure in both_sides for table in exposure.depends_on)])
 
     def new_tags(self, table: str) -> dict[str, tuple[str, ...]]:
         """By column, the tags whose data the table did not hold before."""

@@ -11,7 +11,7 @@ _COMMENTS = re.compile(rf"{_STRING}|({_COMMENT})", re.S)
 _MAX_EXPRESSION = 160
 
 
-class Spot(NamedTuple):
+class Excerpt(NamedTuple):
     line: int | None = None
     expression: str | None = None
 
@@ -41,21 +41,23 @@ def word(name: str) -> str:
     return rf"""(?<![\w$])["`]?{re.escape(name)}(?![\w$])["`]?"""
 
 
-def find_use(name: str, raw_code: str, compiled_sql: str | None, written: str | None = None) -> Spot:
+def find_use(name: str, raw_code: str, compiled_sql: str | None, written: str | None = None) -> Excerpt:
     """Where a file uses a column, which it may qualify as `written`. What only a macro writes has no line."""
     patterns = [rf"(?<!\bas ){word(each)}(?!\s*\()" for each in (written or name, name)]
-    return _find(patterns, raw_code) or Spot(None, (_find(patterns, compiled_sql or "") or Spot()).expression)
+    if found := _find(patterns, raw_code):
+        return found
+    return (_find(patterns, compiled_sql or "") or Excerpt())._replace(line=None)
 
 
 def find_definition(name: str, raw_code: str) -> int | None:
-    return (_find([rf"\bas[ \t]+{word(name)}", word(name)], raw_code) or Spot()).line
+    return (_find([rf"\bas[ \t]+{word(name)}", word(name)], raw_code) or Excerpt()).line
 
 
-def _find(patterns: list[str], code: str) -> Spot | None:
+def _find(patterns: list[str], code: str) -> Excerpt | None:
     code = without_comments(code)
     for pattern in patterns:
         if found := re.search(pattern, code, re.I):
             start = max(code.rfind("\n", 0, found.start()) + 1, found.start() - _MAX_EXPRESSION // 2)
             line = code[start : start + _MAX_EXPRESSION].partition("\n")[0]
-            return Spot(code.count("\n", 0, found.start()) + 1, line.strip(" \t\r,"))
+            return Excerpt(code.count("\n", 0, found.start()) + 1, line.strip(" \t\r,"))
     return None

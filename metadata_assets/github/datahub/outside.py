@@ -20,7 +20,7 @@ class DataHubOutside:
         self._entities = Entities(datahub)
 
     def sensitive_tags(self, relations: Sequence[Relation]) -> Mapping[tuple[str, str], Collection[str]]:
-        """None: it would take a call for every table of the project."""
+        """It gives none, since that would take a call for every table of the project."""
         return {}
 
     def ask(self, question: Question) -> Evidence:
@@ -47,7 +47,7 @@ class _Table:
     def evidence(self, touched: Sequence[Touched]) -> Iterator[Evidence]:
         try:
             yield self._changes_with_owners()
-            self._readers(None)
+            self._readers(None)  # If this is cut short, it is one gap and not one for each column.
         except Unknown as unknown:
             # A table that only gains columns may be new, and then nothing reads it.
             if unknown.kind != MISSING or any(each.state != ADDED for each in touched):

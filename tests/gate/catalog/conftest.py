@@ -4,7 +4,8 @@ from datetime import UTC, datetime
 import pytest
 
 from metadata_assets.drift.findings import open_drift
-from metadata_assets.gate.catalog.session import CatalogGate, File
+from metadata_assets.gate.catalog.files import File
+from metadata_assets.gate.catalog.session import CatalogGate
 from metadata_assets.gate.decision import Decision
 from metadata_assets.gate.evidence import Evidence
 from metadata_assets.gate.gather import gather

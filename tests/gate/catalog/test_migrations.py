@@ -3,7 +3,7 @@ import gzip
 import pytest
 
 from metadata_assets.errors import InputError
-from metadata_assets.gate.catalog.session import File
+from metadata_assets.gate.catalog.files import File
 from metadata_assets.store.database import Store
 from tests.support.events import run, send, table
 from tests.support.workspaces import Folder

@@ -16,7 +16,7 @@ from metadata_assets.gate.catalog.reach import Bounds, Effect
 from metadata_assets.gate.catalog.survey import Seeds, Survey
 from metadata_assets.gate.catalog.tags import NewTag
 from metadata_assets.gate.evidence import BREAKS, Evidence, Gap, Impact, ProposedChange
-from metadata_assets.gate.frozen import digest
+from metadata_assets.gate.frozen import short_id
 from metadata_assets.gate.outside import ADDED, CHANGED, GONE, RETYPED
 
 Proposed = Mapping[Difference, ProposedChange]
@@ -135,5 +135,5 @@ def _new_tags(survey: Survey, net: Net, proposed: Proposed) -> Iterator[NewTag]:
 
 def _gap(unapplied: Unapplied) -> Gap:
     doubt, (file, line), text = unapplied
-    cause = digest(["statement", text])[:12]
+    cause = short_id("statement", text)
     return Gap(doubt.kind, f"{file}:{line}", str(doubt), (cause,), f"{doubt.cure} Or waive {cause}.", file)

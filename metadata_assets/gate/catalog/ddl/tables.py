@@ -80,7 +80,10 @@ class Slot:
     namespace: str | None = None
     node: Node | None = None
     rank: int = 0
-    """A name means a table of a higher rank only if it can mean no other."""
+    """A name means a table of a higher rank only if it can mean no other.
+
+    1 is of another dialect, 2 of a dbt project whose warehouse is not known, 3 a file, a topic or the hub's.
+    """
     is_model: bool = False
     """Of the hub, or of a dbt project whose warehouse is not known."""
 
