@@ -12,8 +12,8 @@ import sqlalchemy as sa
 
 from metadata_assets.config.workspace import Workspace
 from metadata_assets.evidence.controls import measures
+from metadata_assets.evidence.controls.attendance import attendance
 from metadata_assets.evidence.controls.control import Measure, Status
-from metadata_assets.evidence.controls.runs import attendance
 from metadata_assets.evidence.notary import Kept
 from metadata_assets.evidence.observed import Observed
 from metadata_assets.evidence.period import Period

@@ -1,10 +1,7 @@
 """Runs of the controls. Each is dated by the clock and is in the ledger, so none can be made up later."""
 
-from collections import Counter
-from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
-from datetime import date, datetime, timedelta
+from datetime import datetime
 
 from metadata_assets.access.activity import flag_unusual
 from metadata_assets.config.access import AccessSettings
@@ -12,12 +9,9 @@ from metadata_assets.config.workspace import Workspace
 from metadata_assets.errors import InputError
 from metadata_assets.evidence.controls.assessment import Result, assess
 from metadata_assets.evidence.controls.assignment import resolve_passed
-from metadata_assets.evidence.controls.checklist import CONTROLS
-from metadata_assets.evidence.controls.control import Status, worst
 from metadata_assets.evidence.notary import try_to_sign
 from metadata_assets.evidence.observed import observing
 from metadata_assets.evidence.period import Period
-from metadata_assets.evidence.registers import Record, moment
 from metadata_assets.reliability.watch import catch_up
 from metadata_assets.store import ledger
 from metadata_assets.store.database import Store
@@ -49,37 +43,3 @@ def run_controls(store: Store, workspace: Workspace | None, now: datetime) -> tu
         ledger.append(connection, "controls.ran", entry, actor=ledger.POLICY, at=now)
         resolve_passed(connection, results, now)
     return results, try_to_sign(store, now)
-
-
-@dataclass(frozen=True)
-class Attendance:
-    control: str
-    days: dict[date, Status | None]
-    """The worst that it found on each day, or `None` if it did not run."""
-
-    @property
-    def missed(self) -> list[date]:
-        return [day for day, status in self.days.items() if status is None]
-
-    @property
-    def counts(self) -> Counter[Status | None]:
-        return Counter(self.days.values())
-
-
-def attendance(runs: Sequence[Record], period: Period) -> list[Attendance]:
-    found = [Attendance(control.name, dict.fromkeys(period.days())) for control in CONTROLS]
-    for run in runs:
-        day = moment(run["ran_at"]).date()
-        for each in found:
-            if day in each.days and (result := run["results"].get(each.control)):
-                each.days[day] = worst([each.days[day] or Status.PASSED, Status(result["status"])])
-    return found
-
-
-def stretches(days: Sequence[date]) -> list[tuple[date, date]]:
-    """The first and last of each row of days that follow one another."""
-    found: list[tuple[date, date]] = []
-    for day in days:
-        first = found.pop()[0] if found and found[-1][1] + timedelta(1) == day else day
-        found.append((first, day))
-    return found

@@ -9,8 +9,8 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from metadata_assets.evidence.controls.assessment import Result, coverage
+from metadata_assets.evidence.controls.attendance import Attendance, stretches
 from metadata_assets.evidence.controls.control import BCBS_239, Status, worst
-from metadata_assets.evidence.controls.runs import Attendance, stretches
 from metadata_assets.evidence.observed import Observed
 from metadata_assets.evidence.pack.tables import Table
 from metadata_assets.evidence.registers import moment
@@ -34,7 +34,7 @@ def render_report(
         lstrip_blocks=True,
         finalize=lambda value: "" if value is None else value,
     )
-    environment.filters |= {"day": _day, "time": _time, "number": "{:,}".format, "stretches": _stretches}
+    environment.filters |= {"day": _day, "time": _time, "number": "{:,}".format, "streaks": _streaks}
     return environment.get_template("report.html").render(
         manifest=manifest,
         period=observed.period,
@@ -63,7 +63,8 @@ def _missed(days: Sequence[Attendance]) -> list[tuple[list[str], int, list[tuple
     return [(names, len(missed), stretches(missed)) for missed, names in controls.items() if missed]
 
 
-def _stretches(attendance: Attendance) -> list[tuple[str, int]]:
+def _streaks(attendance: Attendance) -> list[tuple[str, int]]:
+    """Each status in turn, with the number of days that it lasted."""
     return [(status or "not run", len(list(days))) for status, days in groupby(attendance.days.values())]
 
 

@@ -9,7 +9,7 @@ import polars as pl
 from metadata_assets.catalog.changes import Change
 from metadata_assets.drift.findings import KIND as DRIFT
 from metadata_assets.evidence.controls.assessment import Result, coverage
-from metadata_assets.evidence.controls.runs import Attendance
+from metadata_assets.evidence.controls.attendance import Attendance
 from metadata_assets.evidence.observed import Observed
 from metadata_assets.evidence.registers import FINDINGS, SIGNOFFS, STEWARD_DECISIONS, Record, moment_or_none
 from metadata_assets.evidence.regulatory import Hop

@@ -21,7 +21,7 @@ from metadata_assets.evidence.chain import Chain
 from metadata_assets.evidence.checkpoints import Checkpoint
 from metadata_assets.evidence.comparison import MALFORMED
 from metadata_assets.evidence.controls.assessment import Result, assess, assessment_json
-from metadata_assets.evidence.controls.runs import attendance
+from metadata_assets.evidence.controls.attendance import attendance
 from metadata_assets.evidence.notary import try_to_sign
 from metadata_assets.evidence.observed import Observed, observing
 from metadata_assets.evidence.pack import layout
