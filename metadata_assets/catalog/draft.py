@@ -85,6 +85,7 @@ class Draft:
         self._outputs: dict[str, set[Node]] = defaultdict(set)
         self._outputs_since: dict[str, datetime] = {}
         self._describers: dict[Node, set[str]] = defaultdict(set)
+        self._schemas: dict[Node, Collection[Row]] = {}
         self._edited: dict[Subject, Testimony] = {}
         self._contents: dict[str, Content] = {}
         self._labels: set[tuple[Node, str]] = set()
@@ -158,16 +159,21 @@ class Draft:
 
     def schemas(self, node: Node) -> set[str]:
         """The hashes of those that any witness holds to."""
-        self._find([node])
-        held: dict[str, str] = {}
-        if node in self._ids:
-            held.update(_HELD(self.connection, [(self._ids[node], Dataset.aspect)])[0])
+        if node not in self._schemas:
+            self._read_schemas({node, *self._describers} - self._schemas.keys())
+        held = dict(self._schemas[node])
         for witness in self._describers[node]:
             held.pop(witness, None)
             for interval in self._testimonies[Subject(node, Dataset.aspect, witness)].intervals[-1:]:
                 if interval.end is None:
                     held[witness] = interval.content_hash
         return set(held.values())
+
+    def _read_schemas(self, wanted: Collection[Node]) -> None:
+        """Where one table of a batch has a new schema, many have."""
+        self._schemas.update(dict.fromkeys(self._find(wanted), ()))
+        keys = {node: (self._ids[node], Dataset.aspect) for node in wanted if node in self._ids}
+        self._schemas.update(zip(keys, _HELD(self.connection, keys.values()), strict=True))
 
     def fact(self, aspect: str, content_hash: str) -> Fact:
         if content := self._contents.get(content_hash):

@@ -39,10 +39,15 @@ def ingest(
 ) -> None:
     """Record OpenLineage events and Debezium messages from files."""
     from metadata_assets.ingest.files import ingest_files
+    from metadata_assets.store.pooled import PooledStore
 
-    intake = _intake(open_store())
-    has_rejected = _report(ingest_files(intake, files), output)
-    intake.expire()
+    store = PooledStore(open_store().home, cache_megabytes=64)
+    try:
+        intake = _intake(store)
+        has_rejected = _report(ingest_files(intake, files), output)
+        intake.expire()
+    finally:
+        store.engine.dispose()
     raise typer.Exit(int(strict and has_rejected))
 
 

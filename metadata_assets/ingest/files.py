@@ -15,7 +15,7 @@ from metadata_assets.ingest.intake import Intake, Outcome
 from metadata_assets.ingest.messages import Message
 from metadata_assets.ingest.rejections import Kept, remove
 from metadata_assets.ingest.splitting import NotJsonError, Piece, split, split_bytes
-from metadata_assets.lineage.collector import paused_collector
+from metadata_assets.lineage.collector import patient_collector, paused_collector
 from metadata_assets.store.database import Store
 
 STANDARD_INPUT = Path("-")
@@ -46,7 +46,8 @@ def _record_chunk(intake: Intake, pieces: Iterator[tuple[Piece, str]]) -> list[O
                 break
         gc.freeze()
     try:
-        return intake.record(chunk)
+        with patient_collector():
+            return intake.record(chunk)
     finally:
         chunk.clear()
         gc.collect()  # What tracing SQL left behind would otherwise be frozen with the next chunk.

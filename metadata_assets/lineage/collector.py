@@ -4,6 +4,8 @@ import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+_OBJECTS_PER_COLLECTION = 20_000
+
 
 @contextmanager
 def paused_collector() -> Iterator[None]:
@@ -15,3 +17,14 @@ def paused_collector() -> Iterator[None]:
     finally:
         if was_enabled:
             gc.enable()
+
+
+@contextmanager
+def patient_collector() -> Iterator[None]:
+    """For work that makes millions of objects, and too many cycles to go without it."""
+    before = gc.get_threshold()
+    gc.set_threshold(_OBJECTS_PER_COLLECTION)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*before)

@@ -27,6 +27,8 @@ RESTORING = "restoring"
 _SQLITE_CURE = "Check the free space and your rights there. If the file is damaged, restore a backup."
 _POSTGRES_CURE = "Check the URL, and that the server is up and lets this user create tables."
 _WRITER_LOCK = int.from_bytes(b"assay")
+# A stricter default would take its snapshot before the wait, and miss the last writer's work.
+_TAKE_TURN = f"set transaction isolation level read committed; select pg_advisory_xact_lock({_WRITER_LOCK})"
 _REVISION_FOUND = f"select version_num from {VERSION_TABLE}"
 # These need no database. A migration also takes the writers' turn, which holds between machines.
 _FILE_LOCKS = ("migration", "services")
@@ -106,9 +108,7 @@ class Store:
             if connection.dialect.name == "sqlite":
                 connection.exec_driver_sql("BEGIN IMMEDIATE")
             else:
-                # A stricter default would take its snapshot before the wait, and miss the last writer's work.
-                connection.exec_driver_sql("SET TRANSACTION ISOLATION LEVEL READ COMMITTED")
-                connection.execute(sa.select(sa.func.pg_advisory_xact_lock(_WRITER_LOCK)))
+                connection.exec_driver_sql(_TAKE_TURN)
             if self._is_migrated:
                 self.require_known_revision(connection)
             yield connection

@@ -11,6 +11,7 @@ import uvicorn
 from metadata_assets.access.sessions import Identity
 from metadata_assets.catalog.remembering import RememberingStore
 from metadata_assets.config.workspace import Workspace, config_path, home_path
+from metadata_assets.lineage.collector import patient_collector
 from metadata_assets.web.app import create_app
 from metadata_assets.web.invitation import browsable_url, invitation
 from metadata_assets.web.listening import listen, url_of
@@ -18,7 +19,6 @@ from metadata_assets.web.settings import LiveSettings
 from metadata_assets.web.upkeep import notifying
 
 _GRACE_SECONDS = 20
-_OBJECTS_PER_COLLECTION = 20_000
 # Longer than clients keep an idle connection, so that none sends on one that is just being closed.
 _KEEP_ALIVE_SECONDS = 75
 
@@ -43,7 +43,6 @@ def serve(host: str, port: int, link_for: Identity | None, tell: Callable[[str],
     server = uvicorn.Server(config)
     # Each full collection would pass over every library and the whole remembered graph.
     gc.freeze()
-    gc.set_threshold(_OBJECTS_PER_COLLECTION)
     # Once it has stopped, uvicorn raises the signal again, for the handler that it found.
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, server.handle_exit)
@@ -52,6 +51,6 @@ def serve(host: str, port: int, link_for: Identity | None, tell: Callable[[str],
         tell(f"Assay's API is at {url_of(host, port)}. Ctrl-C stops it.")
         if link_for:
             tell(links.enter_context(invitation(store, workspace, host, port, link_for)))
-        with notifying(store, settings, browsable_url(host, port)):
+        with notifying(store, settings, browsable_url(host, port)), patient_collector():
             server.run([listener])
     store.engine.dispose()

@@ -5,6 +5,7 @@ import re
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import cached_property
+from weakref import WeakValueDictionary
 
 from metadata_assets.catalog.facts import Node
 from metadata_assets.catalog.runs import STATES
@@ -93,6 +94,10 @@ class Report:
         )
 
 
+# A file's events wait by the thousand, and most repeat the report of another.
+_HELD_REPORTS: WeakValueDictionary[str, Report] = WeakValueDictionary()
+
+
 def _updated(old: Facets, new: Facets) -> Facets:
     """A run may drop a table and then write it again."""
     is_back = "schema" in new and old.get("lifecycleStateChange", {}).get("lifecycleStateChange") == "DROP"
@@ -154,7 +159,7 @@ def parse_event(message: object) -> Event:
         state if state in STATES else "OTHER",
         run_id if report.job else None,
         _run_id(mapping(_parent(document), "run")),
-        report,
+        _HELD_REPORTS.setdefault(report.digest, report),
         tuple(measurements(document)),
     )
 
