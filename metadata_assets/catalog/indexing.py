@@ -1,4 +1,4 @@
-"""What every writer of nodes, observations and facts owes to readers, in the same transaction.
+"""What every writer of nodes, observations, facts and looks owes to readers, in the same transaction.
 
 Spellings let a question find a table without reading the others. Stamps tell a server which of its answers
 to drop. Writers take turns, so stamps rise in the order of commits.
@@ -44,7 +44,7 @@ def index_labels(connection: sa.Connection, labels: Collection[tuple[int, str]])
 def stamp(
     connection: sa.Connection, *, observed: Collection[int] = (), changed: Collection[int] = ()
 ) -> None:
-    """For the nodes that gained or lost an observation, and those that gained or lost an interval."""
+    """For the nodes whose observations or looks have changed, and those that gained or lost an interval."""
     for update, ids in ((_OBSERVED, list({*observed} - {*changed})), (_CHANGED, list(changed))):
         for start in range(0, len(ids), _IDS_AT_ONCE):
             connection.execute(update, {"ids": ids[start : start + _IDS_AT_ONCE]})

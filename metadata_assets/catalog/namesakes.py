@@ -127,7 +127,7 @@ class Namesakes:
         circle = self._circle(key)
         named = {node for each in circle for node in self._spelled_alike(each)}
         pairs = {pair for each in circle for pair in self._pairs_at.get(each, ())}
-        said = [(node, row) for node in named for row in self._rows.of(node)]
+        said = [(node, row) for node in named for row in (*self._rows.of(node), *self._rows.mentions(node))]
         said = [(node, row) for node, row in said if row.witness != CATALOG_SETTINGS]
         harvests = defaultdict(list)
         for node, row in said:

@@ -4,10 +4,11 @@ A run is not a refresh: a harvest never counts, and neither does a job that left
 """
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Collection, Iterable
 from datetime import UTC, datetime
 from functools import partial
 from operator import itemgetter
+from sys import intern
 from typing import Any, NamedTuple
 
 import sqlalchemy as sa
@@ -16,6 +17,7 @@ from metadata_assets.catalog.facts import Derivation, Node
 from metadata_assets.catalog.graph import Graph
 from metadata_assets.catalog.intervals import RETRACTED
 from metadata_assets.catalog.witnesses import is_job
+from metadata_assets.store.batches import Lookup, fixed
 from metadata_assets.store.parts import in_parts
 from metadata_assets.store.reliability_schema import looks, row_changes
 from metadata_assets.store.schema import Instant, events, nodes, observations
@@ -23,6 +25,7 @@ from metadata_assets.store.schema import Instant, events, nodes, observations
 COLUMN, FILE_TIME, CHANGED_ROWS, FIRST_LOOK = "column", "file time", "changed rows", "first look"
 JOB, CHANGE_STREAM = "job", "change stream"
 _BEGINNING = datetime.min.replace(year=2, tzinfo=UTC)
+_END = datetime.max.replace(tzinfo=UTC)
 _ALL = 2**31 - 1
 
 
@@ -41,29 +44,39 @@ class _Look(NamedTuple):
     refresh: Refresh
 
 
+class _Span(NamedTuple):
+    since: datetime
+    until: datetime
+    most: int
+
+
 class Refreshes:
-    """Reads what looks have found for many tables at once. Of the time before `since`, only the last."""
+    """Reads for many tables at once. Of the looks before `since`, it needs only the last."""
 
     def __init__(self, graph: Graph, since: datetime = _BEGINNING) -> None:
         self._graph, self._since = graph, since
         self._looks: dict[Node, list[_Look]] = {}
-        self._reported: set[Node] = set()
+        self._reported_ids: dict[Node, list[int]] = {}
+        """Of the tables that a job writes or a stream reports."""
+        self._reports: dict[_Span, dict[Node, list[Refresh]]] = defaultdict(dict)
 
     def expect(self, tables: Iterable[Node]) -> None:
         """These will be asked about."""
-        graph, run = self._graph, self._graph.history.rows.run
-        tables_of = defaultdict(list)
-        for node in {node for node in tables if node not in self._looks}:
-            self._looks[node] = []
-            ids, is_written = graph.remembered("refreshed by", node, partial(_ids_and_jobs, graph, node))
-            self._reported.update([node] * is_written)
-            for node_id in ids:
-                tables_of[node_id].append(node)
-        for part in in_parts(tables_of):
-            for node_id, seen_at, refreshed_at, basis in run(_LOOKS, ids=part, since=self._since):
-                for node in tables_of[node_id]:
-                    self._looks[node].append(_Look(seen_at, Refresh(refreshed_at, basis)))
-            self._reported.update(node for row in run(_STREAMED, ids=part) for node in tables_of[row.id])
+        graph = self._graph
+        wanted = {
+            node: graph.remembered("refreshed by", node, partial(_ids_and_jobs, graph, node))
+            for node in tables
+            if node not in self._looks
+        }
+        every_id = {node_id for ids, _ in wanted.values() for node_id in ids}
+        seen = self._read_looks(every_id)
+        streamed = {
+            row.id for ids in in_parts(every_id) for row in graph.history.rows.run(_STREAMED, ids=ids)
+        }
+        for node, (ids, is_written) in wanted.items():
+            self._looks[node] = sorted((look for one in ids for look in seen[one]), key=itemgetter(0))
+            if is_written or not streamed.isdisjoint(ids):
+                self._reported_ids[node] = ids
 
     def last(self, node: Node, until: datetime) -> Refresh | None:
         """`None` when nothing was observed."""
@@ -78,9 +91,8 @@ class Refreshes:
         last = (dated or seen)[-1] if seen else None
         # An old export may have been put back, and then what earlier looks found no longer counts.
         found = {one for one in dated or seen if last and since <= one.at <= last.at and one.is_known}
-        if node in self._reported and not dated:
-            asked = {"ids": ids_of(self._graph, node), "since": since, "until": until, "limit": limit}
-            found.update(map(Refresh._make, self._graph.history.connection.execute(_REPORTED, asked)))
+        if node in self._reported_ids and not dated:
+            found.update(self._reported(node, _Span(since, until, limit)))
         if not found:
             return [last] if last and not last.is_known else []
         return sorted(sorted(found), key=itemgetter(0), reverse=True)[:limit]
@@ -94,6 +106,32 @@ class Refreshes:
         if node not in self._looks:
             self.expect([node])
         return self._looks[node]
+
+    def _read_looks(self, ids: Collection[int]) -> dict[int, list[_Look]]:
+        """A server keeps them. Those that it read for an earlier `since` include all that is needed."""
+        history, since = self._graph.history, self._since
+        kept = {node_id: history.until_observed(node_id) for node_id in ids}
+        for part in in_parts(node_id for node_id, held in kept.items() if held.get("since", _END) > since):
+            found = defaultdict(list)
+            for node_id, seen_at, refreshed_at, basis in history.rows.run(_LOOKS, ids=part, since=since):
+                found[node_id].append(_Look(seen_at, Refresh(refreshed_at, intern(basis))))
+            for node_id in part:
+                kept[node_id].update({"since": since, "looks": found[node_id]})
+        return {node_id: held["looks"] for node_id, held in kept.items()}
+
+    def _reported(self, node: Node, span: _Span) -> list[Refresh]:
+        """What is asked of one table will be asked of the others that are expected."""
+        known, connection = self._reports[span], self._graph.history.connection
+        if node not in known and len(ids := self._reported_ids[node]) > 1:
+            rows = connection.execute(_REPORTS_OF_NAMESAKES, {"ids": ids, **span._asdict()})
+            known[node] = list(map(Refresh._make, rows))
+        elif node not in known:
+            keys = {
+                n: (*ids, *span) for n, ids in self._reported_ids.items() if len(ids) == 1 and n not in known
+            }
+            for table, found in zip(keys, _REPORTS_OF_EACH(connection, keys.values()), strict=True):
+                known[table] = list(map(Refresh._make, found))
+        return known[node]
 
 
 def last_refresh(graph: Graph, node: Node, now: datetime) -> Refresh | None:
@@ -111,28 +149,9 @@ def _ids_and_jobs(graph: Graph, node: Node) -> tuple[list[int], bool]:
 
 
 _ids: sa.BindParameter[list[int]] = sa.bindparam("ids", expanding=True)
+_id, _most = (sa.bindparam(name, type_=sa.Integer()) for name in ("node", "most"))
 _since, _until = (sa.bindparam(name, type_=Instant()) for name in ("since", "until"))
 _of_table = looks.c.node_id.in_(_ids)
-_seen = observations.c
-_is_write = sa.and_(
-    _seen.node_id.in_(_ids),
-    _seen.aspect == Derivation.aspect,
-    _seen.witness.startswith("job:"),
-    _seen.tentative_size.is_(None),
-    _seen.content_hash != RETRACTED,
-)
-
-
-def _reported(at: sa.ColumnElement[datetime], basis: str) -> sa.Select[datetime, str]:
-    left_unchanged = sa.exists().where(_of_table, looks.c.first_seen_at < at, at <= looks.c.last_seen_at)
-    return sa.select(at.label("at"), sa.literal(basis).label("basis")).where(
-        at.between(_since, _until), ~left_unchanged
-    )
-
-
-def _newest_first(*queries: sa.Select[datetime, str]) -> sa.Select[datetime, str]:
-    found = sa.union_all(*queries).subquery()
-    return sa.select(found).distinct().order_by(found.c.at.desc(), found.c.basis).limit(sa.bindparam("limit"))
 
 
 def _outermost(end: Any, *conditions: sa.ColumnElement[bool]) -> sa.ColumnElement[bool]:
@@ -141,23 +160,47 @@ def _outermost(end: Any, *conditions: sa.ColumnElement[bool]) -> sa.ColumnElemen
     return sa.tuple_(looks.c.node_id, looks.c.first_seen_at).in_(ends)
 
 
+def _reports(is_of_table: Callable[[sa.Column[int]], sa.ColumnElement[bool]]) -> sa.Select[datetime, str]:
+    """What jobs and streams have told, newest first."""
+
+    def reported(at: sa.ColumnElement[datetime], basis: str) -> sa.Select[datetime, str]:
+        left_unchanged = sa.exists().where(
+            is_of_table(looks.c.node_id), looks.c.first_seen_at < at, at <= looks.c.last_seen_at
+        )
+        return sa.select(at.label("at"), fixed(basis).label("basis")).where(
+            at.between(_since, _until), ~left_unchanged
+        )
+
+    seen = observations.c
+    is_write = sa.and_(
+        is_of_table(seen.node_id),
+        seen.aspect == fixed(Derivation.aspect),
+        sa.func.substr(seen.witness, fixed(1), fixed(len("job:"))) == fixed("job:"),
+        seen.tentative_size.is_(None),
+        seen.content_hash != fixed(RETRACTED),
+    )
+    found = sa.union_all(
+        reported(seen.event_time, JOB).where(is_write),
+        # A stream is observed once, and then reports each checkpoint.
+        reported(events.c.event_time, JOB).where(
+            is_write,
+            events.c.run_id == sa.func.substr(seen.origin, fixed(len("run:") + 1)),
+            events.c.state == fixed("RUNNING"),
+            events.c.event_time > seen.event_time,
+        ),
+        reported(row_changes.c.changed_at, CHANGE_STREAM).where(is_of_table(row_changes.c.node_id)),
+    ).subquery()
+    return (
+        sa.select(found).distinct().order_by(found.c.at.desc(), found.c.basis).limit(_most).offset(fixed(0))
+    )
+
+
 _is_earlier = looks.c.refreshed_at <= _since
-_LOOKS = (
-    sa.select(*looks.c["node_id", "first_seen_at", "refreshed_at", "basis"])
-    .where(_of_table, ~_is_earlier | _outermost(sa.func.max, _is_earlier) | _outermost(sa.func.min))
-    .order_by(looks.c.first_seen_at)
+_LOOKS = sa.select(*looks.c["node_id", "first_seen_at", "refreshed_at", "basis"]).where(
+    _of_table, ~_is_earlier | _outermost(sa.func.max, _is_earlier) | _outermost(sa.func.min)
 )
 _STREAMED = sa.select(nodes.c.id).where(
     nodes.c.id.in_(_ids), sa.exists().where(row_changes.c.node_id == nodes.c.id)
 )
-_REPORTED = _newest_first(
-    _reported(_seen.event_time, JOB).where(_is_write),
-    # A stream is observed once, and then reports each checkpoint.
-    _reported(events.c.event_time, JOB).where(
-        _is_write,
-        events.c.run_id == sa.func.substr(_seen.origin, len("run:") + 1),
-        events.c.state == "RUNNING",
-        events.c.event_time > _seen.event_time,
-    ),
-    _reported(row_changes.c.changed_at, CHANGE_STREAM).where(row_changes.c.node_id.in_(_ids)),
-)
+_REPORTS_OF_EACH = Lookup(_reports(lambda column: column == _id), _id, _since, _until, _most)
+_REPORTS_OF_NAMESAKES = _reports(lambda column: column.in_(_ids))

@@ -17,12 +17,13 @@ import sqlalchemy as sa
 from metadata_assets.catalog.facts import Node
 from metadata_assets.catalog.graph import SHARED_HISTORY
 from metadata_assets.catalog.statements import Statements
+from metadata_assets.catalog.turns import Turns
 from metadata_assets.store.pooled import PooledStore
 from metadata_assets.store.schema import nodes, stamps
 
 MOST_BYTES, MOST_SUBJECTS = 400_000_000, 2_000_000
 """Of facts as stored, and of tables times topics. Past either, it starts afresh."""
-_LONG_TURN, _LONGEST_WAIT = 5.0, 120.0
+_LONG_TURN, _LONGEST_WAIT = 30.0, 120.0
 
 _LAST = sa.select(sa.func.max(stamps.c.observed))
 _NEWER = (
@@ -39,8 +40,7 @@ class RememberingStore(PooledStore):
     """
 
     def __init__(self, home: Path) -> None:
-        self._turn, self._spare = threading.RLock(), threading.RLock()
-        self._turn_began = 0.0
+        self._turns, self._spare = Turns(), threading.RLock()
         self._writing: int | None = None
         self._history: Statements | None = None
         self._seen = self._last_change = 0
@@ -67,12 +67,10 @@ class RememberingStore(PooledStore):
 
     def keep_up(self) -> None:
         """So that the first question after a quiet night does not pay for all of the night's events."""
-        if self._history and self._turn.acquire(blocking=False):
-            try:
+        with self._turns.taken(gives_up=lambda: True) as is_free:
+            if is_free and self._history:
                 with super().read() as connection, self._shared(connection):
                     pass
-            finally:
-                self._turn.release()
 
     @contextmanager
     def _shared(self, connection: sa.Connection) -> Iterator[Statements]:
@@ -82,7 +80,7 @@ class RememberingStore(PooledStore):
             elif self._history and self._history.memo.thread:
                 yield from self._within_turn(self._history, connection)
             elif history := self._up_to_date(connection):
-                self._turn_began, history.memo.thread = time.monotonic(), threading.get_ident()
+                history.memo.thread = threading.get_ident()
                 try:
                     yield history
                 finally:
@@ -96,15 +94,14 @@ class RememberingStore(PooledStore):
         """The one who has it may be waiting for a lock that this thread holds."""
         give_up_at = time.monotonic() + _LONGEST_WAIT
         with ExitStack() as held:
-            while (
-                not (has_turn := self._turn.acquire(timeout=_LONG_TURN / 5)) and time.monotonic() < give_up_at
-            ):
-                if time.monotonic() - self._turn_began > _LONG_TURN and self._spare.acquire(blocking=False):
+
+            def gives_up() -> bool:
+                if self._turns.seconds > _LONG_TURN and self._spare.acquire(blocking=False):
                     held.callback(self._spare.release)
-                    break
-            if has_turn:
-                held.callback(self._turn.release)
-            yield has_turn
+                    return True
+                return time.monotonic() > give_up_at
+
+            yield held.enter_context(self._turns.taken(gives_up))
 
     def _within_turn(self, history: Statements, connection: sa.Connection) -> Iterator[Statements]:
         """The outer transaction still uses the memory, so this one shares it only with equal facts."""
@@ -122,7 +119,6 @@ class RememberingStore(PooledStore):
 
     def _up_to_date(self, connection: sa.Connection) -> Statements | None:
         """`None` for a transaction that began before facts which the memory already has."""
-        self._turn_began = time.monotonic()
         last = _last_stamp(connection)
         history = self._history
         if history and last < self._last_change:

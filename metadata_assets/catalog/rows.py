@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
-from metadata_assets.catalog.facts import KINDS, Fact, Node
+from metadata_assets.catalog.facts import KINDS, Fact, Mention, Node
 from metadata_assets.store.endings import stored_ending
 from metadata_assets.store.parts import in_parts
 from metadata_assets.store.schema import contents, facts, inputs, nodes, spellings
@@ -25,7 +25,12 @@ _NAME = (nodes.c.namespace, nodes.c.name)
 _SPELLINGS = sa.select(spellings.c.ending, spellings.c.spelling, nodes.c.id, *_NAME).join(nodes)
 _SPELLINGS_OF = _SPELLINGS.where(spellings.c.ending == sa.bindparam("ending"))
 _ROWS = sa.select(*facts.c["node_id", "aspect", "witness", "valid_from", "valid_to", "content_hash"])
-_ROWS_OF = _ROWS.where(facts.c.node_id.in_(_ids))
+# As a list, so that the index skips the mentions.
+_is_more_than_mention = facts.c.aspect.in_(sorted(KINDS.keys() - {Mention.aspect}))
+_is_mention = facts.c.aspect == Mention.aspect
+_MENTIONED = sa.select(nodes.c.id).where(
+    nodes.c.id.in_(_ids), sa.exists().where(facts.c.node_id == nodes.c.id, _is_mention)
+)
 _BODY = sa.select(contents.c.body).where(contents.c.hash == sa.bindparam("hash"))
 _of_aspect = facts.c.aspect == sa.bindparam("aspect")
 _HELD_BODIES = sa.select(contents).where(
@@ -43,7 +48,7 @@ _SOURCES_OF = (
     sa.select(facts.c.node_id, nodes.c.id, *_NAME)
     .join_from(facts, inputs, inputs.c.content_hash == facts.c.content_hash)
     .join(nodes, nodes.c.id == inputs.c.source_id)
-    .where(facts.c.node_id.in_(_ids))
+    .where(facts.c.node_id.in_(_ids), _is_more_than_mention)
     .distinct()
 )
 
@@ -56,13 +61,37 @@ class Row(NamedTuple):
     content_hash: str
 
 
+class _Shelf:
+    """Some of the aspects' rows, by node."""
+
+    def __init__(self, aspects: sa.ColumnElement[bool]) -> None:
+        self._all = _ROWS.where(aspects)
+        self._some = self._all.where(facts.c.node_id.in_(_ids))
+        self.kept: dict[int, list[Row] | None] = {}
+        """`None` for those that must be read again."""
+        self.is_whole = False
+
+    def get(self, node_id: int) -> list[Row] | None:
+        return self.kept.get(node_id, [] if self.is_whole else None)
+
+    def read(self, connection: sa.Connection, ids: list[int]) -> None:
+        found = _by_node(connection.execute(self._some, {"ids": ids}).all())
+        self.kept.update((node_id, found.get(node_id, [])) for node_id in ids)
+
+    def read_all(self, connection: sa.Connection) -> None:
+        if not self.is_whole:
+            self.kept = {**_by_node(connection.execute(self._all).all()), **self.kept}
+            self.is_whole = True
+
+
 class Rows:
     def __init__(self, connection: sa.Connection) -> None:
         self.connection = connection
         self.bytes_read = 0
         self._ids: dict[Node, int] = {}
         self._spelled: dict[str, set[tuple[str, Node]]] = {}
-        self._by_id: dict[int, list[Row]] = {}
+        # A table has a mention from each job that reads it, and they matter only while it has no schema.
+        self._said, self._mentions = _Shelf(_is_more_than_mention), _Shelf(_is_mention)
         self._readers: dict[int, set[Node]] = {}
         self._having: dict[str, set[Node]] = {}
         self._facts: dict[str, dict[str, Fact]] = defaultdict(dict)
@@ -89,24 +118,28 @@ class Rows:
         return self._ids.get(node)
 
     def of(self, node: Node) -> list[Row]:
-        if (node_id := self.id_of(node)) is None:
-            return []
-        if node_id not in self._by_id and "facts" not in self._whole:
-            if self._is_asked_often("facts"):
-                self._read_all_facts()
-            else:
-                self._read_facts([node_id])
-        return self._by_id.get(node_id, [])
+        """All but its mentions."""
+        return self._from(self._said, node, "facts")
+
+    def mentions(self, node: Node) -> list[Row]:
+        return self._from(self._mentions, node, "mentions")
 
     def kept(self, node_id: int) -> list[Row] | None:
-        """Without reading."""
-        return self._by_id.get(node_id)
+        """What `of` would give, without reading."""
+        return self._said.get(node_id)
 
     def described(self) -> list[Node]:
         """Every node of which something was ever said."""
         self._read_all_spellings()
-        self._read_all_facts()
-        return [node for node, node_id in self._ids.items() if self._by_id.get(node_id)]
+        self._said.read_all(self.connection)
+        mentioned = self.having(Mention.aspect)
+        return [node for node, node_id in self._ids.items() if self._said.get(node_id) or node in mentioned]
+
+    def has(self, node: Node, aspect: object) -> bool:
+        """With `None`, any aspect."""
+        if any(aspect in (None, row.aspect) for row in self.of(node)):
+            return True
+        return aspect in (None, Mention.aspect) and node in self.having(Mention.aspect)
 
     def having(self, aspect: str) -> Collection[Node]:
         if aspect not in self._having:
@@ -145,22 +178,31 @@ class Rows:
     def read_again(self, changed: dict[int, Node]) -> set[Node]:
         """After the facts of these have changed. Returns the nodes that may have gained a reader."""
         read: set[Node] = set()
+        mentioned: set[int] = set()
+        self._mentions.kept.update(dict.fromkeys(changed))
         for part in in_parts(changed):
-            self._read_facts(part)
+            self._said.read(self.connection, part)
+            mentioned.update(row.id for row in self.run(_MENTIONED, ids=part))
             for reader_id, source_id, *name in self.run(_SOURCES_OF, ids=part):
                 read.add(Node(*name))
                 if source_id in self._readers or "readers" in self._whole:
                     self._readers.setdefault(source_id, set()).add(changed[reader_id])
         for node_id, node in changed.items():
             self._ids[node] = node_id
-            aspects = {row.aspect for row in self._by_id[node_id]}
+            aspects = {row.aspect for row in self.of(node)} | (
+                {Mention.aspect} if node_id in mentioned else set()
+            )
             for aspect, having in self._having.items():
                 (having.add if aspect in aspects else having.discard)(node)
         return read
 
-    def add_spelling(self, text: str, node: Node) -> None:
+    def add_spelling(self, text: str, node: Node) -> bool:
+        """False if it was known to be there."""
         if (ending := stored_ending(text)) in self._spelled or "spellings" in self._whole:
-            self._spelled.setdefault(ending, set()).add((text, node))
+            if (text, node) in (known := self._spelled.setdefault(ending, set())):
+                return False
+            known.add((text, node))
+        return True
 
     def _body(self, aspect: str, content_hash: str) -> str:
         if content_hash not in self._bodies and self._is_asked_often(aspect):
@@ -191,14 +233,14 @@ class Rows:
             self._ids[node] = node_id
             self._spelled.setdefault(ending, set()).add((intern(text), node))
 
-    def _read_all_facts(self) -> None:
-        if "facts" not in self._whole:
-            self._by_id = _by_node(self.run(_ROWS)) | self._by_id
-            self._whole.add("facts")
-
-    def _read_facts(self, ids: list[int]) -> None:
-        found = _by_node(self.run(_ROWS_OF, ids=ids))
-        self._by_id.update((node_id, found.get(node_id, [])) for node_id in ids)
+    def _from(self, shelf: _Shelf, node: Node, what: str) -> list[Row]:
+        if (node_id := self.id_of(node)) is None:
+            return []
+        if shelf.get(node_id) is None and self._is_asked_often(what):
+            shelf.read_all(self.connection)
+        if shelf.get(node_id) is None:
+            shelf.read(self.connection, [node_id])
+        return shelf.get(node_id) or []
 
 
 def _by_node(found: Iterable[Any]) -> dict[int, list[Row]]:

@@ -22,6 +22,7 @@ _SAID, _OBSERVED, _READERS, _RENAMED = "said", "observed", "ever read by", "rena
 _WITNESS, _HAVING, _CALLED, _ANYTHING, _UNSTAMPED = "witness", "having", "called", "anything", "unstamped"
 # Each new job mentions the tables that it reads, and little depends on that.
 _MENTIONED = "mentioned"
+_UNTIL_OBSERVED = "until observed"
 
 _SAID_BY = sa.select(
     nodes.c.namespace, nodes.c.name, facts.c.valid_from, facts.c.valid_to, contents.c.hash, contents.c.body
@@ -144,6 +145,10 @@ class Statements:
         self._depend_on(_SAID, names[0])
         return [found for name in names if (found := self.rows.id_of(name)) is not None]
 
+    def until_observed(self, node_id: int) -> dict[Hashable, Any]:
+        """A place for rows of other tables, whose writers stamp the node. It is emptied at its next stamp."""
+        return self.memo.topics[_UNTIL_OBSERVED][node_id]
+
     def depend_on_anything(self) -> None:
         """For an answer that reads facts by a query of its own."""
         self._depend_on(_ANYTHING, None)
@@ -156,8 +161,9 @@ class Statements:
         self.memo.drop(_UNSTAMPED, [None])
         self.rows.end_question()
 
-    def take_in(self, observed: Iterable[int], changed: dict[int, Node]) -> bool:
+    def take_in(self, observed: Collection[int], changed: dict[int, Node]) -> bool:
         """Drops what these nodes bore on. False if names have joined or parted, which bears on everything."""
+        self.memo.drop(_UNTIL_OBSERVED, observed)
         cells = self.memo.topics[_OBSERVED]
         for node_id in observed:
             # Most events repeat what was known, and leave these answers as they were.
@@ -172,11 +178,9 @@ class Statements:
         said = [(node, row) for node in changed.values() for row in self.rows.of(node)]
         spelled = [(node.name, node) for node in changed.values()]
         spelled += [(self._fact(row).label, node) for node, row in said if row.aspect == Dataset.aspect]
-        for text, node in spelled:
-            self.rows.add_spelling(text, node)
+        endings = {ending_of(text) for text, node in spelled if self.rows.add_spelling(text, node)}
         if not (identity := self.identity.after(changed.values())):
             return False
-        endings = {ending_of(text) for text, _ in spelled}
         drop(_CALLED, endings if identity is self.identity else [""])
         self.identity = identity
         for node, row in said:
@@ -186,10 +190,11 @@ class Statements:
                     self._successors[successor].add(node)
         for node, was in before.items():
             drop(_MENTIONED, [identity.canonical(node)])
-            if was is None or any(row.aspect != Mention.aspect for row in {*was} ^ {*self.rows.of(node)}):
+            if was is None or {*was} != {*self.rows.of(node)}:
                 drop(_SAID, [identity.canonical(node)])
         drop(_READERS, map(identity.canonical, read))
         drop(_WITNESS, {row.witness for _, row in said})
+        drop(_WITNESS, [name for name, cell in self.memo.topics[_WITNESS].items() if Mention.aspect in cell])
         drop(_ANYTHING, [None])
         for aspect, cell in self.memo.topics[_HAVING].items():
             if cell and self._has_moved(aspect, set(cell[None]), changed.values()):
@@ -198,8 +203,7 @@ class Statements:
 
     def _has_moved(self, aspect: Hashable, listed: set[Node], changed: Collection[Node]) -> bool:
         return any(
-            (names[0] in listed)
-            != any(aspect in (None, row.aspect) for n in names for row in self.rows.of(n))
+            (names[0] in listed) != any(self.rows.has(name, aspect) for name in names)
             for names in map(self.identity.members, changed)
         )
 
@@ -207,8 +211,8 @@ class Statements:
         return self.rows.fact(row.aspect, row.content_hash)
 
     def _by_aspect(self, node: Node, is_mention: bool) -> dict[str, list[Statement[Any]]]:
-        rows = [(name, row) for name in self.identity.members(node) for row in self.rows.of(name)]
-        rows = [(name, row) for name, row in rows if (row.aspect == Mention.aspect) == is_mention]
+        read = self.rows.mentions if is_mention else self.rows.of
+        rows = [(name, row) for name in self.identity.members(node) for row in read(name)]
         found: dict[str, list[Statement[Any]]] = {}
         for name, row in sorted(rows, key=lambda pair: (pair[1].since, pair[1].witness, pair[0])):
             found.setdefault(row.aspect, []).append(Statement(self.rows, name, row))

@@ -5,6 +5,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from metadata_assets.catalog import indexing
 from metadata_assets.catalog.facts import Dataset, Node
 from metadata_assets.catalog.history import Recorder
 from metadata_assets.catalog.refreshes import CHANGED_ROWS, COLUMN, FILE_TIME, FIRST_LOOK
@@ -50,10 +51,13 @@ def _record(
             node_id=last.node_id, first_seen_at=last.first_seen_at, basis=last.basis
         )
         connection.execute(same.values(refreshed_at=min(last.refreshed_at, refreshed_at), **seen))
+        news = [last.node_id] if refreshed_at < last.refreshed_at else []
     else:
         found = {"fingerprint": fingerprint, "refreshed_at": refreshed_at, "basis": basis}
         node_id = Recorder(connection).node_id(node)
         connection.execute(looks.insert().values(node_id=node_id, first_seen_at=now, **found, **seen))
+        news = [node_id]
+    indexing.stamp(connection, observed=news)
 
 
 def _last_look(

@@ -1,6 +1,7 @@
 """The tables that settings and findings are about."""
 
 from collections.abc import Iterable, Iterator
+from functools import partial
 from typing import NamedTuple
 
 from metadata_assets.catalog.facts import Node, Spot
@@ -24,7 +25,11 @@ class Declared(NamedTuple):
     owner: str | None
 
 
-def declared_tables(graph: Graph, workspace: Workspace | None) -> Iterator[Declared]:
+def declared_tables(graph: Graph, workspace: Workspace | None) -> tuple[Declared, ...]:
+    return graph.remembered("declared tables", None, lambda: tuple(_declared(graph, workspace)), workspace)
+
+
+def _declared(graph: Graph, workspace: Workspace | None) -> Iterator[Declared]:
     lookup = Lookup(graph)
     for name, settings in workspace.config.datasets.items() if workspace else ():
         if len(spots := lookup.readings(name)) == 1 and not spots[0].column:
@@ -38,14 +43,19 @@ def declared_tables(graph: Graph, workspace: Workspace | None) -> Iterator[Decla
 
 def look_up(graph: Graph, reads: Iterable[str]) -> tuple[list[Spot], tuple[str, ...]]:
     """What a consumer reads, and its names that lead nowhere. Its edges may wait for the next run."""
-    lookup, spots, unknown = Lookup(graph), [], []
-    for name in reads:
-        try:
+    found = {name: graph.remembered("read by name", name, partial(_spot, graph, name)) for name in reads}
+    return list(filter(None, found.values())), tuple(name for name, spot in found.items() if not spot)
+
+
+def _spot(graph: Graph, name: str) -> Spot | None:
+    lookup = Lookup(graph)
+    try:
+        if lookup.knows(name):
             node, column = lookup.spot(name)
-            spots.append(Spot(graph.renamed_to(node), column))
-        except InputError:
-            unknown.append(name)
-    return spots, tuple(unknown)
+            return Spot(graph.renamed_to(node), column)
+    except InputError:
+        pass
+    return None
 
 
 def tables_at_fault(graph: Graph, finding: Finding) -> frozenset[Node]:

@@ -9,6 +9,7 @@ import sqlalchemy as sa
 
 from metadata_assets.catalog.freshness import Freshness
 from metadata_assets.catalog.graph import Graph
+from metadata_assets.catalog.indexing import stamp
 from metadata_assets.catalog.refreshes import COLUMN, ids_of
 from metadata_assets.config.workspace import Workspace
 from metadata_assets.contracts.findings import BROKEN_SCHEMA, broken_schemas
@@ -46,8 +47,9 @@ def catch_up(
         # Without settings, nothing says that an objective or a hold has been given up.
         if workspace:
             commitments.record(connection, workspace.config, now)
-            unused = looks.c.node_id.in_(_no_longer_dated(connection, workspace, now))
-            connection.execute(looks.delete().where(unused, looks.c.basis == COLUMN))
+            unused = _no_longer_dated(connection, workspace, now)
+            connection.execute(looks.delete().where(looks.c.node_id.in_(unused), looks.c.basis == COLUMN))
+            stamp(connection, observed=unused)
             for review in reviews(Graph(connection), workspace, now, kinds):
                 reconcile(
                     connection,

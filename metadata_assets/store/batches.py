@@ -83,9 +83,9 @@ class Delete:
         _write(connection, sql, _stored(connection, keys, self._times))
 
 
-def fixed(number: int) -> sa.ColumnElement[int]:
-    """For a LIMIT or OFFSET in a `Lookup`, which would otherwise be a parameter."""
-    return sa.literal_column(str(number))
+def fixed(value: int | str) -> sa.ColumnElement[Any]:
+    """A constant of our own in a `Lookup`, which would otherwise be a parameter. Never a user's text."""
+    return sa.literal_column(repr(value))
 
 
 def _write(connection: sa.Connection, sql: str, rows: list[Row]) -> None:

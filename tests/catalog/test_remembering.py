@@ -30,17 +30,22 @@ from metadata_assets.catalog.graph import Graph
 from metadata_assets.catalog.history import Witness
 from metadata_assets.catalog.identity import Identity
 from metadata_assets.catalog.questions import ask
+from metadata_assets.catalog.refreshes import Refreshes
 from metadata_assets.catalog.remembering import RememberingStore
 from metadata_assets.catalog.search import search
+from metadata_assets.catalog.turns import Turns
 from metadata_assets.catalog.witnesses import CATALOG_SETTINGS, PERSON
 from metadata_assets.errors import InputError
 from metadata_assets.governance.overview import search_notes, spots_of, tag_keys, tags_in, tags_json
+from metadata_assets.harvest.looks import note_newest_row
 from metadata_assets.store import schema
 from metadata_assets.store.database import Store
 from metadata_assets.web.console.diagram import Diagram
 from tests.support.events import DB, hour, run, send, table
 
 NAMES, COLUMNS = ["db.s.a", "db.s.b", "db.s.c", "db.s.d", "db.s.e"], ["id", "mail", "email", "sum"]
+
+FROM1 = Node(DB, "db.s.from1")
 
 
 @pytest.fixture
@@ -247,6 +252,56 @@ def test_a_long_question_does_not_hold_up_the_next(store, server, monkeypatch):
         other.start()
         other.join(10)
         assert reached == ["db.s.to1"]
+
+
+def test_turns_come_in_the_order_of_asking():
+    turns, served, threads = Turns(), [], []
+
+    def take(number, waiting):
+        with turns.taken(lambda: waiting.set() or number == 3) as has_turn:
+            served.append(number if has_turn else None)
+
+    with turns.taken(lambda: False):
+        for number in range(8):
+            threads.append(threading.Thread(target=take, args=(number, waiting := threading.Event())))
+            threads[-1].start()
+            assert waiting.wait(30)
+        threads[3].join(30)
+    take(8, threading.Event())
+    assert served == [None, 0, 1, 2, 4, 5, 6, 7, 8]
+
+
+def test_a_new_reader_of_a_table_costs_no_look_at_its_other_readers(store, server):
+    def reader(number):
+        return run(
+            f"job{number}", 1, [FROM1.name], [table(f"out{number}", "id", lineage={"id": "db.s.from1.id"})]
+        )
+
+    with store.write() as connection:
+        Witness(connection, "harvest:shop").observe(
+            FROM1, Dataset("shop.from1", "table", (Column("id"),)), hour(0)
+        )
+    for number in range(5):
+        send(store, reader(number))
+        assert len(impact(server, "from1.id")) == number + 1
+    with server.read() as connection:
+        rows = Graph(connection).history.rows
+        assert [row.aspect for row in rows.kept(rows.id_of(FROM1))] == ["dataset"]
+        assert len(rows.mentions(FROM1)) == 5
+
+
+def test_a_server_sees_each_new_look_at_a_table(store, server):
+    def last(since):
+        with server.read() as connection:
+            return Refreshes(Graph(connection), hour(since)).last(FROM1, hour(since)).at
+
+    send(store, copy(1))
+    for at in (2, 4, 6, 8):
+        with store.write() as connection:
+            note_newest_row(connection, FROM1, hour(at), hour(at))
+        assert last(9) == hour(at)
+    assert not any("first_seen_at" in query for query in queries_of(server, lambda: last(10)))
+    assert last(5) == hour(4)
 
 
 def test_memory_is_given_up_at_its_bound(store, server, monkeypatch):
