@@ -6,7 +6,7 @@ import json
 import zlib
 from collections.abc import Iterator
 from functools import partial
-from itertools import islice
+from itertools import chain, islice
 
 from fastapi import HTTPException, Request, Response
 from fastapi.encoders import jsonable_encoder
@@ -56,14 +56,20 @@ async def refuse_nul(request: Request) -> None:
 
 def json_reply(document: object) -> Response:
     """FastAPI would first copy the whole document, value by value."""
-    body = io.BytesIO()
-    body.writelines(text.encode() for text in _json_pieces(document))
-    if (length := body.tell()) <= _BYTES_AT_ONCE:
-        return Response(body.getvalue(), media_type="application/json")
-    # Given all of it at once, the server would copy it twice more.
-    body.seek(0)
-    parts = iter(partial(body.read, _BYTES_AT_ONCE), b"")
-    return StreamingResponse(parts, headers={"Content-Length": str(length)}, media_type="application/json")
+    part, length, packed = bytearray(), 0, []
+    for text in _json_pieces(document):
+        if len(part) > _BYTES_AT_ONCE:
+            # It is made while the store is open and sent after. Meanwhile it takes a tenth of the room.
+            packed.append(zlib.compress(part, 1))
+            part, length = bytearray(), length + len(part)
+        part += text.encode()
+    if not packed:
+        return Response(bytes(part), media_type="application/json")
+    parts, headers = (
+        chain(map(zlib.decompress, packed), [bytes(part)]),
+        {"Content-Length": str(length + len(part))},
+    )
+    return StreamingResponse(parts, headers=headers, media_type="application/json")
 
 
 def _json_pieces(document: object) -> Iterator[str]:

@@ -63,12 +63,7 @@ def notifying(store: Store, settings: LiveSettings, console: str) -> Iterator[No
     duty = Duty(store, console, is_alone="ASSAY_DAGSTER_URL" not in os.environ)
 
     def notify() -> None:
-        try:
-            duty.make_round(settings())
-        except sa.exc.DBAPIError:
-            raise
-        except Exception:  # Were the thread to end, the silence would look like good news.
-            logging.getLogger(__name__).exception("Notifying failed, and will be tried again.")
+        duty.make_round(settings())
 
     with _every(_NOTIFYING_SECONDS, notify, also_at_the_end=False):
         yield
@@ -88,6 +83,10 @@ def _every(seconds: float, work: Callable[[], None], *, also_at_the_end: bool = 
                 work()
             except sa.exc.DBAPIError:
                 logging.getLogger(__name__).warning("The store failed. Upkeep will be tried again.")
+            except Exception:  # Were the thread to end, the silence would look like good news.
+                logging.getLogger(__name__).exception(
+                    "Upkeep (%s) failed, and will be tried again.", work.__name__
+                )
 
     thread = threading.Thread(target=repeat, name=work.__name__, daemon=True)
     thread.start()
