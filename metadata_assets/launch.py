@@ -158,7 +158,7 @@ def run_assets(
     PROGRESS.addHandler(listener)
     try:
         with (
-            _open_instance(workspace, dagster_home, overrides) as instance,
+            dg.DagsterInstance.local_temp(str(dagster_home), overrides) as instance,
             (workspace.home / "last-run.log").open("w") as log,
             redirect_stdout(log),
             dg.execute_job(
@@ -177,12 +177,6 @@ def run_assets(
     if warning and warning not in report.warnings:
         report.warnings.append(warning)
     return report
-
-
-def _open_instance(workspace: Workspace, folder: Path, overrides: dict[str, Any]) -> dg.DagsterInstance:
-    """Dagster makes its tables when it finds none, and two processes that do so at once spoil them."""
-    with Store(workspace.home).lock("dagster-tables"):
-        return dg.DagsterInstance.local_temp(str(folder), overrides)
 
 
 def _is_catalog_empty(workspace: Workspace) -> bool:

@@ -25,6 +25,7 @@ from metadata_assets.web.invitation import browsable_url, invitation
 from metadata_assets.web.listening import listen, url_of
 
 _GRACE_SECONDS = 30
+_LOCK = "services"
 _PROGRAMS = {"daemon": "dagster._daemon", "webserver": "dagster_webserver"}
 
 
@@ -39,7 +40,7 @@ def run_services(
     """Returns the exit code: 0 when asked to stop, 1 when Dagster or the API stopped by itself."""
     store = Store(workspace.home)
     try:
-        with store.lock("services").acquire(timeout=0):
+        with store.lock(_LOCK).acquire(timeout=0):
             with listen(*ui, "--port"), listen(*api, "--api-port"):
                 pass
             return _supervise(workspace, store, ui, api, link_for, tell)
@@ -49,9 +50,9 @@ def run_services(
 
 def become_dagster(workspace: Workspace, arguments: Sequence[str]) -> NoReturn:
     """Gives this process over to Dagster, so that a container's signals and exit code are Dagster's own."""
-    Store(workspace.home)  # Refuses a home that is not the store's, before anything is written there.
+    store = Store(workspace.home)  # Refuses a home that is not the store's, before anything is written there.
     if list(arguments[:2]) == ["daemon", "run"]:
-        descriptor = os.open(workspace.home / "locks" / "services.lock", os.O_RDWR | os.O_CREAT, 0o666)
+        descriptor = os.open(store.lock(_LOCK).path, os.O_RDWR | os.O_CREAT, 0o666)
         try:
             fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:

@@ -4,12 +4,15 @@ import os
 from pathlib import Path
 from typing import Any
 
+import dagster as dg
 import yaml
+from dagster._core.instance.config import dagster_instance_config
 
 from metadata_assets import extras
+from metadata_assets.config.document import require_modest_anchors
 from metadata_assets.config.workspace import Workspace
 from metadata_assets.errors import InputError
-from metadata_assets.store.database import database_url
+from metadata_assets.store.database import Store, database_url
 from metadata_assets.store.files import replacing
 
 # Not dagster.yaml, which beside assay.yaml may belong to another Dagster project.
@@ -31,11 +34,18 @@ def instance_folder(home: Path) -> Path:
 
 
 def prepare_instance(workspace: Workspace) -> Path:
-    """Writes dagster.yaml and workspace.yaml, sets the variables that they need, and returns their folder.
+    """Readies the folder that it returns, and this process's variables, for any of Dagster's programs."""
+    folder = instance_folder(workspace.home)
+    _write_settings(folder, workspace.root / OWN_SETTINGS)
+    os.environ["DAGSTER_HOME"] = str(folder)
+    # Dagster makes its tables when it finds none, and two processes that do so at once spoil them.
+    with Store(workspace.home).lock("dagster-tables"):
+        dg.DagsterInstance.from_config(str(folder)).dispose()
+    return folder
 
-    They are written at each start because YAML alone cannot choose between SQLite and PostgreSQL.
-    """
-    folder, own_path = instance_folder(workspace.home), workspace.root / OWN_SETTINGS
+
+def _write_settings(folder: Path, own_path: Path) -> None:
+    """At each start, because YAML alone cannot choose between SQLite and PostgreSQL."""
     settings = _merged(SETTINGS, own := _own_settings(own_path))
     if url := database_url():
         os.environ[_URL_VARIABLE] = url.render_as_string(hide_password=False)
@@ -49,18 +59,20 @@ def prepare_instance(workspace: Workspace) -> Path:
             _require_valid(scratch, own_path)
     with replacing(folder / "workspace.yaml") as scratch:
         scratch.write_text(yaml.safe_dump({"load_from": [{"python_module": _LOCATION}]}))
-    os.environ["DAGSTER_HOME"] = str(folder)
-    return folder
 
 
 def _own_settings(path: Path) -> dict[str, Any]:
     try:
-        own = yaml.safe_load(path.read_bytes()) or {}
+        content = path.read_bytes()
+        require_modest_anchors(yaml.compose(content, yaml.SafeLoader), path)
+        own = yaml.safe_load(content) or {}
     except FileNotFoundError:
         return {}
     except OSError as error:
         raise InputError(f"{path}: cannot be read: {error.strerror}. Check its rights.") from None
-    except (yaml.YAMLError, ValueError, RecursionError) as error:
+    except RecursionError:
+        raise InputError(f"{path}: nested too deeply, or an anchor contains itself.") from None
+    except (yaml.YAMLError, ValueError) as error:
         line = f":{mark.line + 1}" if (mark := getattr(error, "problem_mark", None)) else ""
         raise InputError(f"{path}{line}: is not valid YAML. Check its quotes and indentation.") from None
     if not isinstance(own, dict):
@@ -92,12 +104,9 @@ def _merged(base: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:
 
 
 def _require_valid(written: Path, own: Path) -> None:
-    from dagster import DagsterInvalidConfigError
-    from dagster._core.instance.config import dagster_instance_config
-
     try:
         dagster_instance_config(str(written.parent), written.name)
     except Exception as error:  # Dagster's checks raise several kinds.
-        problems = error.errors if isinstance(error, DagsterInvalidConfigError) else None
+        problems = error.errors if isinstance(error, dg.DagsterInvalidConfigError) else None
         reason = problems[0].message.partition(" Expected: ")[0] if problems else error
         raise InputError(f"{own}: Dagster refuses these settings: {reason}") from None

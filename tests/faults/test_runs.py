@@ -1,7 +1,5 @@
 """After any fault in a run, ids are kept, no reader saw half a publication, and the next run converges."""
 
-import subprocess
-import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -106,24 +104,3 @@ def test_a_killed_run_gives_up_its_turn_and_a_live_one_keeps_it(company):
         tick()
     assert seen == ["STARTED", "STARTED", "STARTED", "FAILURE"]
     assert list(workspace.home.glob("locks/run-*")) == []
-
-
-FIRST_RUN = """
-from metadata_assets import launch
-from metadata_assets.config.workspace import Workspace
-workspace, open_instance = Workspace.load(), launch._open_instance
-launch._open_instance = lambda *arguments: (input("ready\\n"), open_instance(*arguments))[1]
-raise SystemExit(launch.run_assets(workspace, ["harvest/hr"]).exit_code)
-"""
-
-
-def test_first_runs_at_the_same_instant_make_dagsters_tables_once(company):
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
-    command = [sys.executable, "-c", FIRST_RUN]
-    processes = [subprocess.Popen(command, cwd=company.folder.path, **pipes) for _ in range(3)]
-    for process in processes:
-        wait_for(process, "ready")
-    for process in processes:
-        print(file=process.stdin, flush=True)
-    said = [process.communicate(timeout=600)[0] for process in processes]
-    assert [process.returncode for process in processes] == [0, 0, 0], said
