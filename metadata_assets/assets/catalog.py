@@ -5,11 +5,13 @@ from datetime import UTC, date, datetime, timedelta
 import dagster as dg
 
 from metadata_assets.assets.conventions import (
+    LATE,
     SNAPSHOT_KEY,
     explained,
     harvest_key,
     lineage_key,
     listing,
+    listing_if_any,
     owners,
 )
 from metadata_assets.assets.executor import STARTS_WITHOUT_ALL_INPUTS
@@ -76,7 +78,7 @@ def lineage_asset(workspace: Workspace, store: Store, source: str) -> dg.AssetsD
                 "edges": sum(link.is_edge for link in links),
                 "consumers": traced.consumers,
                 "gaps": len(gaps),
-                **({"not understood": listing(("table", "reason"), gaps)} if gaps else {}),
+                **listing_if_any("not understood", ("table", "reason"), gaps),
             }
         )
 
@@ -101,8 +103,8 @@ def snapshot_asset(workspace: Workspace, store: Store) -> dg.AssetsDefinition:
         group_name="lineage",
         kinds={"parquet"},
         partitions_def=days_of(workspace, store),
-        # Last in a run, so that today's snapshot includes what the hub has just reported.
-        op_tags=STARTS_WITHOUT_ALL_INPUTS | {"dagster/priority": "-1"},
+        # So that today's snapshot includes what the hub has just reported.
+        op_tags=STARTS_WITHOUT_ALL_INPUTS | LATE,
     )
     def snapshot(context: dg.AssetExecutionContext) -> dg.MaterializeResult[None]:
         written = write_snapshot(store, date.fromisoformat(context.partition_key))

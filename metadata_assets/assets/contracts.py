@@ -9,7 +9,15 @@ from functools import partial
 
 import dagster as dg
 
-from metadata_assets.assets.conventions import explained, lineage_key, listing, owners
+from metadata_assets.assets.conventions import (
+    FIRST,
+    LATE,
+    explained,
+    lineage_key,
+    listing_if_any,
+    owners,
+    severity,
+)
 from metadata_assets.assets.executor import STARTS_WITHOUT_ALL_INPUTS
 from metadata_assets.catalog.graph import Graph
 from metadata_assets.config.workspace import Workspace
@@ -26,10 +34,6 @@ from metadata_assets.store.hashing import hash_text
 
 REGISTRY_KEY = dg.AssetKey(["catalog", "contracts"])
 _GROUP = "contracts"
-# Before any table is copied, so that a breach holds back its readers in this very run.
-_EARLY = STARTS_WITHOUT_ALL_INPUTS | {"dagster/priority": "2"}
-# Last in a run, so that a table which the run builds is checked as it now is.
-_LATE = STARTS_WITHOUT_ALL_INPUTS | {"dagster/priority": "-1"}
 _SPELLED_OUT = 5
 
 
@@ -63,7 +67,8 @@ def _registry_asset(workspace: Workspace, store: Store) -> dg.AssetsDefinition:
         deps=[lineage_key(source) for source in workspace.config.sources],
         description="Imports the contract files that assay.yaml names, and checks the sources' tables.",
         group_name=_GROUP,
-        op_tags=_EARLY,
+        # Before any table is copied, so that a breach holds back its readers in this very run.
+        op_tags=STARTS_WITHOUT_ALL_INPUTS | FIRST,
     )
     def registry(context: dg.AssetExecutionContext) -> dg.MaterializeResult[None]:
         with explained():
@@ -93,7 +98,8 @@ def _contract_asset(
         owners=owners(named.owner),
         metadata={"contract": named.title},
         check_specs=[dg.AssetCheckSpec(f"contract_{each}", asset=key, blocking=True) for each in aspects],
-        op_tags=_LATE,
+        # So that a table which the run builds is checked as it now is.
+        op_tags=STARTS_WITHOUT_ALL_INPUTS | LATE,
     )
     def contract_asset(context: dg.AssetExecutionContext) -> Iterator[dg.MaterializeResult[None]]:
         with explained():
@@ -111,11 +117,7 @@ def _contract_asset(
                 "terms": len(state.outcomes),
                 "kept": state.kept,
                 "not enforced": len(unenforced),
-                **(
-                    {"left out": listing(("place", "subject", "term", "reason"), unenforced)}
-                    if unenforced
-                    else {}
-                ),
+                **listing_if_any("left out", ("place", "subject", "term", "reason"), unenforced),
             },
             check_results=[
                 _result(aspect, [each for each in state.outcomes if each.aspect == aspect], blocking)
@@ -136,10 +138,10 @@ def _result(aspect: str, outcomes: Sequence[Outcome], blocking: set[str]) -> dg.
     return dg.AssetCheckResult(
         check_name=f"contract_{aspect}",
         passed=not faults,
-        severity=dg.AssetCheckSeverity.ERROR if blocks else dg.AssetCheckSeverity.WARN,
+        severity=severity(blocks=blocks),
         description=" ".join([f"{tally}.", *told]),
         metadata={
             **tally._asdict(),
-            **({"found": listing(("state", "subject", "term", "why"), rows)} if rows else {}),
+            **listing_if_any("found", ("state", "subject", "term", "why"), rows),
         },
     )

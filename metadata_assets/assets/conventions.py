@@ -1,7 +1,7 @@
 """Asset keys, owners and metadata, spelled in one place."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
 import dagster as dg
@@ -25,6 +25,8 @@ LEDGER_ENTRY = "ledger entry"
 RULE_KIND = "kind of rule"
 # Run tags, which `assay run` sets from its flags and the UI can set too.
 RETRAIN_TAG, CONFIRM_SHRINK_TAG = "assay/retrain", "assay/confirm_shrink"
+# Tags that order the steps which are ready to start.
+FIRST, EARLY, LATE, LATER, LAST = ({"dagster/priority": str(priority)} for priority in (2, 1, -1, -5, -9))
 _LISTED_ROWS = 100
 
 
@@ -79,6 +81,22 @@ def listing(headings: Sequence[str], rows: Iterable[Sequence[str | int]]) -> dg.
     """A table, and not Markdown, in which users' names could turn into links."""
     records = [dg.TableRecord(dict(zip(headings, row, strict=True))) for row in list(rows)[:_LISTED_ROWS]]
     return dg.MetadataValue.table(records, dg.TableSchema([dg.TableColumn(heading) for heading in headings]))
+
+
+def listing_if_any(
+    name: str, headings: Sequence[str], rows: Collection[Sequence[str | int]]
+) -> dict[str, dg.TableMetadataValue]:
+    return {name: listing(headings, rows)} if rows else {}
+
+
+def first_of(sentences: Sequence[str], most: int, command: str) -> str:
+    """A check's description, which names the command that tells the rest."""
+    rest = len(sentences) - most
+    return " ".join([*sentences[:most], *([f"`{command}` lists {rest} more."] if rest > 0 else [])])
+
+
+def severity(*, blocks: bool) -> dg.AssetCheckSeverity:
+    return dg.AssetCheckSeverity.ERROR if blocks else dg.AssetCheckSeverity.WARN
 
 
 @contextmanager

@@ -7,7 +7,7 @@ from datetime import UTC, date, datetime
 import dagster as dg
 
 from metadata_assets.assets.catalog import days_of
-from metadata_assets.assets.conventions import CATALOG_KEY, METRICS_GROUP, explained, listing
+from metadata_assets.assets.conventions import CATALOG_KEY, LAST, METRICS_GROUP, explained, listing
 from metadata_assets.assets.executor import STARTS_WITHOUT_ALL_INPUTS
 from metadata_assets.config.workspace import Workspace
 from metadata_assets.evidence.controls.control import Status
@@ -18,7 +18,7 @@ from metadata_assets.store.database import Store
 CONTROLS_KEY = dg.AssetKey(["evidence", "controls"])
 METRIC_KEYS = {group: dg.AssetKey(["metrics", group]) for group in GROUPS}
 # After everything else, and whatever failed: a bad day is the one on which the controls matter.
-_LAST = STARTS_WITHOUT_ALL_INPUTS | {"dagster/priority": "-9"}
+_TAGS = STARTS_WITHOUT_ALL_INPUTS | LAST
 
 
 def evidence_assets(workspace: Workspace, store: Store) -> list[dg.AssetsDefinition]:
@@ -32,7 +32,7 @@ def _controls_asset(workspace: Workspace, store: Store) -> dg.AssetsDefinition:
         deps=[CATALOG_KEY],
         description="Runs the controls over the last 30 days, records that, and signs the ledger.",
         group_name="evidence",
-        op_tags=_LAST,
+        op_tags=_TAGS,
     )
     def controls(context: dg.AssetExecutionContext) -> dg.MaterializeResult[None]:
         with explained():
@@ -63,7 +63,7 @@ def _metrics_assets(workspace: Workspace, store: Store) -> dg.AssetsDefinition:
         for group, key in METRIC_KEYS.items()
     ]
 
-    @dg.multi_asset(specs=specs, can_subset=True, op_tags=_LAST)
+    @dg.multi_asset(specs=specs, can_subset=True, op_tags=_TAGS)
     def metrics(context: dg.AssetExecutionContext) -> Iterator[dg.MaterializeResult[None]]:
         day = date.fromisoformat(context.partition_key)
         groups = [group for group, key in METRIC_KEYS.items() if key in context.selected_asset_keys]

@@ -10,10 +10,13 @@ import dagster as dg
 from metadata_assets.assets.conventions import (
     CATALOG_KEY,
     DRIFT_CHECK,
+    LATE,
     LEDGER_ENTRY,
     explained,
+    first_of,
     lineage_key,
-    listing,
+    listing_if_any,
+    severity,
 )
 from metadata_assets.assets.executor import STARTS_WITHOUT_ALL_INPUTS
 from metadata_assets.catalog.declarations import declare_if_changed
@@ -36,8 +39,8 @@ def catalog_assets(workspace: Workspace, store: Store) -> list[dg.AssetsDefiniti
         deps=[lineage_key(source) for source in workspace.config.sources],
         description="All that harvests and events have reported, with what assay.yaml says of it.",
         group_name="lineage",
-        # Last in a run, so that its checks see what the hub has just reported.
-        op_tags=STARTS_WITHOUT_ALL_INPUTS | {"dagster/priority": "-1"},
+        # So that its checks see what the hub has just reported.
+        op_tags=STARTS_WITHOUT_ALL_INPUTS | LATE,
     )
     def catalog(context: dg.AssetExecutionContext) -> dg.MaterializeResult[None]:
         with explained():
@@ -73,11 +76,11 @@ def drift_result(drifts: Sequence[Drift], entry: int) -> dg.AssetCheckResult:
     ]
     return dg.AssetCheckResult(
         passed=not breaking,
-        description=_first_of(told, "assay drift") or "No column in use has changed.",
+        description=first_of(told, _SPELLED_OUT, "assay drift") or "No column in use has changed.",
         metadata={
             "breaking changes": len(breaking),
             "harmless changes": len(drifts) - len(breaking),
-            **({"impacted": listing(("name", "kind", "effect", "owner"), impacted)} if impacted else {}),
+            **listing_if_any("impacted", ("name", "kind", "effect", "owner"), impacted),
             LEDGER_ENTRY: entry,
         },
     )
@@ -95,18 +98,13 @@ def _probe_check(workspace: Workspace, store: Store, probe: ProbeName) -> dg.Ass
         rows = [(problem.subject, problem.owner or "", problem.summary) for problem in problems]
         return dg.AssetCheckResult(
             passed=not problems,
-            severity=dg.AssetCheckSeverity.ERROR if blocks else dg.AssetCheckSeverity.WARN,
-            description=_first_of([problem.explain() for problem in problems], "assay probes") or None,
+            severity=severity(blocks=blocks),
+            description=first_of([p.explain() for p in problems], _SPELLED_OUT, "assay probes") or None,
             metadata={
                 "problems": len(problems),
-                **({"found": listing(("subject", "owner", "problem"), rows)} if rows else {}),
+                **listing_if_any("found", ("subject", "owner", "problem"), rows),
                 LEDGER_ENTRY: entry,
             },
         )
 
     return check
-
-
-def _first_of(sentences: Sequence[str], command: str) -> str:
-    rest = len(sentences) - _SPELLED_OUT
-    return " ".join([*sentences[:_SPELLED_OUT], *([f"`{command}` lists {rest} more."] if rest > 0 else [])])

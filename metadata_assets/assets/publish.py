@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import dagster as dg
 
-from metadata_assets.assets.conventions import CATALOG_KEY, listing, owners
+from metadata_assets.assets.conventions import CATALOG_KEY, LATER, listing_if_any, owners
 from metadata_assets.assets.executor import STARTS_WITHOUT_ALL_INPUTS
 from metadata_assets.config.workspace import Workspace
 from metadata_assets.publish.running import publish, trouble
@@ -30,7 +30,7 @@ def _publish_asset(workspace: Workspace, store: Store, name: str) -> dg.AssetsDe
             dg.AssetCheckSpec(_CHECK, asset=key, description="Warns while changes have not arrived.")
         ],
         # After the hub's own work, which so never waits for a slow target.
-        op_tags=STARTS_WITHOUT_ALL_INPUTS | {"dagster/priority": "-5"},
+        op_tags=STARTS_WITHOUT_ALL_INPUTS | LATER,
     )
     def published(context: dg.AssetExecutionContext) -> Iterator[dg.MaterializeResult[None]]:
         outcome = publish(store, workspace, name)
@@ -46,7 +46,7 @@ def _publish_asset(workspace: Workspace, store: Store, name: str) -> dg.AssetsDe
             severity=dg.AssetCheckSeverity.WARN,
             description=trouble(name, outcome),
         )
-        changes = {"changes": listing(("status", "action", "kind", "name", "reason"), rows)} if rows else {}
+        changes = listing_if_any("changes", ("status", "action", "kind", "name", "reason"), rows)
         yield dg.MaterializeResult(metadata={**outcome.counts, **changes}, check_results=[check])
 
     return published

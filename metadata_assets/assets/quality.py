@@ -15,9 +15,11 @@ from metadata_assets.assets.conventions import (
     QUALITY_KEY,
     RULE_KIND,
     explained,
+    first_of,
     golden_key,
     lineage_key,
     listing,
+    severity,
     table_key,
 )
 from metadata_assets.assets.executor import STARTS_WITHOUT_ALL_INPUTS
@@ -61,17 +63,14 @@ def check_result(
     blocks = any(r.is_fault and r.severity == "block" and findings.key_of(r) not in accepted for r in results)
     shown, is_plain = open_ones or list(results), len(results) == 1 and key != QUALITY_KEY
     told = [r.summary if is_plain or not r.table else f"{r.place}: {r.summary}" for r in shown]
-    told[_SPELLED_OUT:] = (
-        [f"`assay quality` lists {len(told) - _SPELLED_OUT} more."] if told[_SPELLED_OUT:] else []
-    )
     counted = [r for r in results if r.failed is not None and r.checked is not None]
     rows = [(r.table, r.column or "", r.status, r.summary) for r in results]
     return dg.AssetCheckResult(
         check_name=name,
         asset_key=key,
         passed=bool(results) and not open_ones,
-        severity=dg.AssetCheckSeverity.ERROR if blocks else dg.AssetCheckSeverity.WARN,
-        description=" ".join(told) or "It has not been measured.",
+        severity=severity(blocks=blocks),
+        description=first_of(told, _SPELLED_OUT, "assay quality") or "It has not been measured.",
         metadata={
             **({"failed": sum(r.failed or 0 for r in counted)} if counted else {}),
             **({"checked": sum(r.checked or 0 for r in counted)} if counted else {}),

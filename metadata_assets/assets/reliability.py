@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 
 import dagster as dg
 
-from metadata_assets.assets.conventions import explained, lineage_key, listing
+from metadata_assets.assets.conventions import LATE, explained, lineage_key, listing, severity
 from metadata_assets.assets.executor import STARTS_WITHOUT_ALL_INPUTS
 from metadata_assets.catalog.declarations import declare_if_changed
 from metadata_assets.catalog.graph import Graph
@@ -62,8 +62,8 @@ def _asset(
         description=description,
         group_name="reliability",
         check_specs=[dg.AssetCheckSpec(check, asset=key, description=description, blocking=True)],
-        # Late in a run, so that it sees what the hub has just built, and even if a source is down.
-        op_tags=STARTS_WITHOUT_ALL_INPUTS | {"dagster/priority": "-1"},
+        # So that it sees what the hub has just built, and even if a source is down.
+        op_tags=STARTS_WITHOUT_ALL_INPUTS | LATE,
     )
     def watch(
         context: dg.AssetExecutionContext,
@@ -80,7 +80,7 @@ def _asset(
         yield dg.MaterializeResult(metadata={"found": listing(("name", "state", "why"), rows)})
         yield dg.AssetCheckResult(
             passed=not (faults or problems or unknown),
-            severity=dg.AssetCheckSeverity.ERROR if blocks else dg.AssetCheckSeverity.WARN,
+            severity=severity(blocks=blocks),
             description=_first_of([*(fault.summary for fault in faults), *problems, *unknown]) or None,
             metadata={"findings": len(faults), _UNKNOWN: len(unknown), "subjects": len(rows)},
         )

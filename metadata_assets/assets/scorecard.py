@@ -6,7 +6,7 @@ from typing import Any
 
 import dagster as dg
 
-from metadata_assets.assets.conventions import golden_key, listing
+from metadata_assets.assets.conventions import LATE, golden_key, listing
 from metadata_assets.assets.executor import STARTS_WITHOUT_ALL_INPUTS
 from metadata_assets.config.workspace import Workspace
 from metadata_assets.mastering.scorecard import HEADINGS, note_missed_targets, note_overdue_reviews, scorecard
@@ -23,8 +23,8 @@ def scorecard_asset(workspace: Workspace, store: Store) -> dg.AssetsDefinition:
         description="Coverage, auto-approval, overdue reviews, completeness, duplicates and lineage.",
         group_name="golden",
         check_specs=[dg.AssetCheckSpec("targets_met", asset=_KEY, description="Warns of a missed target.")],
-        # Reviews fall overdue while an entity is held too. Last, so that it counts this run's lineage.
-        op_tags=STARTS_WITHOUT_ALL_INPUTS | {"dagster/priority": "-1"},
+        # Reviews fall overdue while an entity is held too. Late, so that it counts this run's lineage.
+        op_tags=STARTS_WITHOUT_ALL_INPUTS | LATE,
     )
     def report() -> Iterator[Any]:
         now = datetime.now(UTC)

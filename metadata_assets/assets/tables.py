@@ -8,6 +8,7 @@ import dagster as dg
 
 from metadata_assets.assets.conventions import (
     DRIFT_CHECK,
+    EARLY,
     column_schema,
     explained,
     harvest_key,
@@ -62,7 +63,7 @@ def table_assets(
         group_name="domain_tables",
         owners=owners(workspace.config.sources[table.source].owner),
         kinds={"parquet" if is_landed else "table"},
-        op_tags={"dagster/priority": "1"} if is_ruled else None,
+        op_tags=EARLY if is_ruled else None,
     )
     def table_asset(
         context: dg.AssetExecutionContext, holds: dg.ResourceParam[Holds]

@@ -6,7 +6,7 @@ from typing import Any
 
 import dagster as dg
 
-from metadata_assets.assets.conventions import harvest_key, lineage_key, listing, owners
+from metadata_assets.assets.conventions import harvest_key, lineage_key, listing_if_any, owners
 from metadata_assets.config.workspace import Workspace
 from metadata_assets.errors import InputError
 from metadata_assets.store.database import Store
@@ -42,11 +42,7 @@ def _usage_asset(workspace: Workspace, store: Store, source: str) -> dg.AssetsDe
                 "queries": report.new,
                 "traced": report.tables_with_lineage,
                 "gaps": report.gaps.total(),
-                **(
-                    {"not understood": listing(("reason", "queries"), report.gaps.items())}
-                    if report.gaps
-                    else {}
-                ),
+                **listing_if_any("not understood", ("reason", "queries"), report.gaps.items()),
             }
         )
         yield dg.AssetCheckResult(
