@@ -9,7 +9,7 @@ import sqlalchemy as sa
 from metadata_assets.catalog.changes import CERTAIN, Change, is_applied
 from metadata_assets.catalog.facts import Dataset, Ending, Mention, Node
 from metadata_assets.catalog.graph import Graph
-from metadata_assets.catalog.history import Recorder, Shift, Use
+from metadata_assets.catalog.history import Recorder, Shift
 from metadata_assets.catalog.redeclaring import Declaration, redeclare
 from metadata_assets.catalog.spellings import folded_spelling, place_of
 from metadata_assets.catalog.timeline import credibility, first_changes
@@ -38,20 +38,14 @@ class DriftWatch:
         self._recorder, self._workspace, self.declared = recorder, workspace, declared
         self._missing: set[object] | None = None
         self._last_harmless: str | None = None
-        self._late: list[Use] = []
 
-    def judge(self, now: datetime, *, is_more_coming: bool = False) -> None:
-        """Call this after each message, so that its change is judged by what was known until then.
-
-        While more is coming, late lineage waits for the next change, so a backfill is judged in batches.
-        """
-        connection, new = self._recorder.connection, self._recorder.take_new_uses()
+    def judge(self, now: datetime) -> None:
+        """Call this after each message, so that its change is judged by what was known until then."""
+        connection, uses = self._recorder.connection, self._recorder.take_new_uses()
         shifts = [shift for shift in self._recorder.take_shifts() if self._may_be_drift(shift)]
-        if new and self._has_harmless_since(min(use.at for use in new)):
-            self._late += new
-        if not shifts and (is_more_coming or not self._late):
+        doubted = bool(uses) and self._has_harmless_since(min(use.at for use in uses))
+        if not shifts and not doubted:
             return
-        uses, self._late = self._late, []
         self._recorder.draft.write()
         if self._workspace:
             self.declared = redeclare(connection, self._workspace, self.declared)
@@ -63,7 +57,7 @@ class DriftWatch:
             if sighting := _sighting(graph, before, shift, is_renamed=shift.node in renamed_to):
                 judge(connection, before, sighting, now)
         read = {graph.identity.canonical(link.source) for use in uses for link in use.links}
-        for drift in _harmless_since(connection, min(use.at for use in uses)) if uses else ():
+        for drift in _harmless_since(connection, min(use.at for use in uses)) if doubted else ():
             if drift.node and graph.identity.canonical(drift.node) in read:
                 judge_again(connection, graph, drift, now)
         self._missing = self._last_harmless = None

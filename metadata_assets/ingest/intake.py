@@ -134,9 +134,8 @@ class Intake:
                     outcomes.append(Outcome("rejected", place, meaning.reason, kept_id))
                     continue
                 is_new = record_message(recorder, *meaning) if isinstance(meaning, Change) else next(events)
-                watch.judge(self._clock(), is_more_coming=True)
+                watch.judge(self._clock())
                 outcomes.append(Outcome("accepted" if is_new else "duplicates", place))
-            watch.judge(self._clock())
         return outcomes, watch.declared
 
 
