@@ -24,12 +24,13 @@ from metadata_assets.assets.reliability import reliability_assets
 from metadata_assets.assets.scorecard import scorecard_asset
 from metadata_assets.assets.tables import table_assets
 from metadata_assets.assets.usage import usage_assets
+from metadata_assets.config.model import PUBLISHED_SOURCES
 from metadata_assets.config.workspace import Workspace, config_path
 from metadata_assets.errors import InputError
+from metadata_assets.harvest.own_tables import published_node
 from metadata_assets.hub.dbt_sources import DbtSource, with_models_as_tables
-from metadata_assets.hub.project import PUBLISHED_SOURCES, hub_project
+from metadata_assets.hub.project import hub_project
 from metadata_assets.hub.quality import ruled_tables
-from metadata_assets.hub.source_views import published_node
 from metadata_assets.hub.tables import SourceTable
 from metadata_assets.sensors.catalog_changes import catalog_changes_sensor
 from metadata_assets.sensors.data_changes import data_changes_sensor

@@ -3,8 +3,9 @@
 import os
 import shutil
 import signal
+import subprocess
 import sys
-from contextlib import suppress
+from contextlib import ExitStack, contextmanager, suppress
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
@@ -15,9 +16,11 @@ from playwright.sync_api import expect, sync_playwright
 
 from metadata_assets.catalog.facts import Column, Dataset, Node
 from metadata_assets.catalog.history import Witness
+from metadata_assets.keeping.locks import held_locks
 from metadata_assets.mastering.publication import latest_publication
+from tests.support.faults import kill
 from tests.support.postgres import free_port
-from tests.support.services import eventually, running
+from tests.support.services import REPOSITORY, eventually, running
 from tests.support.workspaces import ASSAY
 
 pytestmark = pytest.mark.slow
@@ -31,6 +34,31 @@ def processes_in(folder):
         with suppress(OSError):
             found += [link.parent.name] if link.readlink().is_relative_to(folder) else []
     return found
+
+
+@contextmanager
+def matching(folder):
+    """Yields the process of an `assay run` that has started, and its run's id."""
+    earlier = set(held_locks(home := folder.path / ".assay"))
+    command = [ASSAY, "run", "--select", "match/person"]
+    with subprocess.Popen(command, cwd=folder.path, start_new_session=True) as process:
+        try:
+            (lock,) = eventually(lambda: [n for n in set(held_locks(home)) - earlier if n.startswith("run-")])
+            yield process, lock.removeprefix("run-")
+        finally:
+            kill(process)
+
+
+def status(dagster, run_id):
+    query = "query($id: ID!) {runOrError(runId: $id) {... on Run {status}}}"
+    return dagster.ask(query, id=run_id)["runOrError"]["status"]
+
+
+def skip_reasons(dagster, sensor):
+    query = """query($sensor: SensorSelector!) {sensorOrError(sensorSelector: $sensor) {
+        ... on Sensor {sensorState {ticks {skipReason}}}}}"""
+    found = dagster.ask(query, sensor=REPOSITORY | {"sensorName": sensor})
+    return [tick["skipReason"] for tick in found["sensorOrError"]["sensorState"]["ticks"]]
 
 
 def test_sensors_launch_only_what_changed_and_survive_a_restart(folder):
@@ -47,12 +75,24 @@ def test_sensors_launch_only_what_changed_and_survive_a_restart(folder):
     folder.assay("run")
     published = latest_publication(folder.store, "person")
 
-    with running([ASSAY, "up"], folder.path) as dagster:
+    with ExitStack() as started:
+        # Two runs wait for this lock, and one is killed there. Unless it is failed, the hub stays its own.
+        waiting = started.enter_context(ExitStack())
+        waiting.enter_context(folder.store.lock("entity-person"))
+        with matching(folder) as (_, killed):
+            process, living = started.enter_context(matching(folder))
+
+        dagster = started.enter_context(running([ASSAY, "up"], folder.path))
         for sensor in ("schema_changes", "data_changes"):
             dagster.wait_for_ticks(sensor)
             assert dagster.runs(sensor) == []
         assert "already running" in folder.assay("up", "--port", str(free_port()), exits=2).stderr
         assert httpx.get(f"{dagster.api_url}/healthz", trust_env=False).json() == {"status": "ok"}
+
+        eventually(lambda: "Runs found dead: 1." in skip_reasons(dagster, "dead_runs"))
+        assert (status(dagster, killed), status(dagster, living)) == ("FAILURE", "STARTED")
+        waiting.close()
+        assert (process.wait(300), status(dagster, living)) == (0, "SUCCESS")
 
         folder.write("people.csv", f"id,full_name\n{PEOPLE}3,Cy Ottershaw\n")
         assert dagster.finished_run("schema_changes", 1) == {

@@ -11,7 +11,7 @@ from fnmatch import fnmatchcase
 from metadata_assets.catalog.facts import Dataset, Node
 from metadata_assets.catalog.graph import Graph
 from metadata_assets.catalog.lookup import Lookup, full_name
-from metadata_assets.catalog.witnesses import is_harvest
+from metadata_assets.catalog.witnesses import is_harvest, source_of
 from metadata_assets.config.model import Config
 from metadata_assets.errors import InputError
 from metadata_assets.store.database import Store
@@ -31,7 +31,7 @@ def of_sources(config: Config, sources: Iterable[str], tables: Iterable[str] = (
 def of_table(config: Config, graph: Graph, node: Node) -> frozenset[str]:
     """A table that was dropped stays in its domain, since its drift is still to be decided."""
     said = graph.statements(node, Dataset) or graph.ever_said(node, Dataset)
-    sources = [statement.witness.partition(":")[2] for statement in said if is_harvest(statement.witness)]
+    sources = [source_of(statement.witness) for statement in said if is_harvest(statement.witness)]
     return of_sources(config, sources, (graph.label(node), node.name, full_name(node)))
 
 

@@ -25,7 +25,7 @@ _OF_AN_ITEM = (
 
 def workbook_tables(guard: Guard, entity: str) -> dict[str, pl.DataFrame]:
     # Under the lock, so that all sheets are of one publication.
-    with guard.store.lock(f"entity-{entity}"):
+    with guard.store.entity_lock(entity):
         tables = {"Golden records": GoldenTable(guard, entity).whole()}
         publication = latest_publication(guard.store, entity)
         assert publication, "GoldenTable has refused an entity without one."

@@ -34,7 +34,7 @@ def describe(call: Call, name: str) -> dict[str, Any]:
     with call.graph() as graph:
         spot = find_start(graph, name)
         sources = {
-            _label(graph, Spot(link.source, link.source_column if _is_by_column(spot) else None))
+            graph.spot_label(Spot(link.source, link.source_column if _is_by_column(spot) else None))
             for link, _ in graph.inputs(spot.node)
             if feeds(link, spot)
         }
@@ -43,7 +43,7 @@ def describe(call: Call, name: str) -> dict[str, Any]:
             about = {"kind": consumer.kind, "owner": consumer.owner, "description": consumer.description}
             return {"label": spot.node.name, **about, **reads}
         return {
-            "label": _label(graph, spot),
+            "label": graph.spot_label(spot),
             "namespace": spot.node.namespace,
             "table": spot.node.name,
             "column": spot.column,
@@ -100,7 +100,3 @@ def _findings(call: Call, graph: Graph, spot: Spot) -> list[dict[str, Any]]:
 
 def _is_by_column(spot: Spot) -> bool:
     return bool(spot.column) or not spot.node.is_dataset
-
-
-def _label(graph: Graph, spot: Spot) -> str:
-    return ".".join(filter(None, (graph.label(spot.node), spot.column)))

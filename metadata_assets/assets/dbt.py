@@ -30,15 +30,16 @@ from metadata_assets.assets.executor import STARTS_WITHOUT_ALL_INPUTS
 from metadata_assets.assets.holds import Holds, Locator, held_failure
 from metadata_assets.assets.tables import renew_copies
 from metadata_assets.catalog.facts import Node
-from metadata_assets.config.model import HUB
+from metadata_assets.config.model import HUB, PUBLISHED_SOURCES
 from metadata_assets.config.workspace import Workspace
 from metadata_assets.errors import InputError
 from metadata_assets.harvest.dbt_process import DbtFolder, installed_program
+from metadata_assets.harvest.own_tables import hub_node, published_node
 from metadata_assets.hub.dbt_sources import DbtSource
 from metadata_assets.hub.own_lineage import report_models
-from metadata_assets.hub.project import PUBLISHED_SOURCES, HubProject
+from metadata_assets.hub.project import HubProject
 from metadata_assets.hub.quality import check_tables
-from metadata_assets.hub.source_views import hub_node, published_node, source_views
+from metadata_assets.hub.source_views import source_views
 from metadata_assets.hub.tables import SourceTable
 from metadata_assets.hub.warehouse import load_inputs
 from metadata_assets.quality.dbt_tests import record_dbt_tests

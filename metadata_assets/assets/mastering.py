@@ -62,7 +62,7 @@ def entity_assets(workspace: Workspace, store: Store, name: str) -> list[dg.Asse
     ) -> dg.MaterializeResult[None]:
         holds.stop_if_held(context)
         # An erasure waits for this lock, and then clears what the step has saved.
-        with explained(), store.lock(f"entity-{name}"), Emitter(store).run(f"match.{name}"):
+        with explained(), store.entity_lock(name), Emitter(store).run(f"match.{name}"):
             if renew_copies(workspace, store, holds, [match_key(name)], context.run.run_id):
                 holds.stop_if_held(context)
             matched = match_from_views(workspace, store, name, retrain=_is_set(context, RETRAIN_TAG))
@@ -93,7 +93,7 @@ def entity_assets(workspace: Workspace, store: Store, name: str) -> list[dg.Asse
     )
     def candidates(context: dg.AssetExecutionContext, holds: dg.ResourceParam[Holds]) -> Iterator[Any]:
         holds.stop_if_held(context)
-        with explained(), store.lock(f"entity-{name}"):
+        with explained(), store.entity_lock(name):
             plan, is_confirmed = entity_plan(workspace, name), _is_set(context, CONFIRM_SHRINK_TAG)
             proposed = propose(store, plan, Matched.load(store, name), is_shrink_confirmed=is_confirmed)
             proposed.save(store, name)

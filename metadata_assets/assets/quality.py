@@ -24,12 +24,11 @@ from metadata_assets.assets.conventions import (
 )
 from metadata_assets.assets.executor import STARTS_WITHOUT_ALL_INPUTS
 from metadata_assets.catalog.graph import Graph
-from metadata_assets.config.model import HUB
+from metadata_assets.config.model import HUB, PUBLISHED_SOURCES
 from metadata_assets.config.quality import Rule
 from metadata_assets.config.workspace import Workspace
 from metadata_assets.errors import InputError
 from metadata_assets.hub.polling import catch_up
-from metadata_assets.hub.project import PUBLISHED_SOURCES
 from metadata_assets.hub.quality import source_table
 from metadata_assets.hub.tables import SourceTable
 from metadata_assets.quality import findings, history

@@ -79,10 +79,6 @@ def declare_if_changed(store: Store, workspace: Workspace) -> list[str]:
         return declare(connection, workspace)
 
 
-def is_declared(connection: sa.Connection, workspace: Workspace) -> bool:
-    return _warnings_if_declared(Graph(connection), workspace) is not None
-
-
 def dataset_settings(graph: Graph, workspace: Workspace | None) -> dict[Node, DatasetSettings]:
     """The entries under `datasets`, each with the table that it names or that this was renamed to."""
     if not workspace or not workspace.config.datasets:

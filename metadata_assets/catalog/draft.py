@@ -161,7 +161,7 @@ class Draft:
         """The hashes of those that any witness holds to."""
         if node not in self._schemas:
             self._read_schemas({node, *self._describers} - self._schemas.keys())
-        held = dict(self._schemas[node])
+        held: dict[str, str] = dict(self._schemas[node])
         for witness in self._describers[node]:
             held.pop(witness, None)
             for interval in self._testimonies[Subject(node, Dataset.aspect, witness)].intervals[-1:]:

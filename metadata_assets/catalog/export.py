@@ -5,18 +5,9 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from metadata_assets.catalog.facts import Node, Spot
-from metadata_assets.catalog.graph import Edge, Graph
+from metadata_assets.catalog.graph import EDGE_FIELDS, Edge, Graph
 from metadata_assets.catalog.runs import all_runs
 
-_ENDS = (
-    "source_namespace",
-    "source_table",
-    "source_column",
-    "target_namespace",
-    "target_table",
-    "target_column",
-)
-_EDGE_KEYS = (*_ENDS, "type", "subtype")
 _TABLE_EDGE_KEYS = ("source_namespace", "source_table", "target_namespace", "target_table")
 
 
@@ -39,7 +30,7 @@ def export_parts(graph: Graph, tags_of: Callable[[Spot], Mapping[str, object]]) 
     )
     return {
         "datasets": (dataset_json(graph, node, tags_of) for node in graph.tables()),
-        "edges": (dict(zip(_EDGE_KEYS, edge, strict=True)) for edge in ordered),
+        "edges": (dict(zip(EDGE_FIELDS, edge, strict=True)) for edge in ordered),
         "table_edges": (dict(zip(_TABLE_EDGE_KEYS, edge, strict=True)) for edge in table_edges),
         "runs": (
             {
@@ -55,11 +46,7 @@ def export_parts(graph: Graph, tags_of: Callable[[Spot], Mapping[str, object]]) 
 
 
 def _ordered(edges: list[Edge]) -> list[tuple[str | None, ...]]:
-    rows = {
-        (*link.source, link.source_column, *target, link.target_column, link.type, link.subtype)
-        for link, target in edges
-        if link.is_edge
-    }
+    rows = {edge.row for edge in edges if edge.link.is_edge}
     return sorted(rows, key=lambda row: [part or "" for part in row])
 
 

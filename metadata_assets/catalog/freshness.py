@@ -11,7 +11,7 @@ from metadata_assets.catalog.declarations import dataset_settings
 from metadata_assets.catalog.facts import Dataset, Node
 from metadata_assets.catalog.graph import Graph
 from metadata_assets.catalog.refreshes import JOB, Refresh, Refreshes
-from metadata_assets.catalog.witnesses import is_harvest
+from metadata_assets.catalog.witnesses import is_harvest, source_of
 from metadata_assets.config.reliability import FreshnessTerms
 from metadata_assets.config.workspace import Workspace
 
@@ -106,7 +106,7 @@ class Freshness:
 
     def _limited_sources(self, node: Node) -> list[str]:
         said = self._graph.statements(node, Dataset)
-        names = {statement.witness.partition(":")[2] for statement in said if is_harvest(statement.witness)}
+        names = {source_of(statement.witness) for statement in said if is_harvest(statement.witness)}
         return sorted(name for name in names if name in self._sources and self._sources[name].max_age_hours)
 
     def _tables_of(self, source: str) -> list[Node]:

@@ -44,11 +44,22 @@ from metadata_assets.store.schema import facts
 
 SHARED_HISTORY = "assay.history"
 """Under this key, a connection's `info` may offer `Statements` that outlast it."""
+EDGE_FIELDS = (
+    *("source_namespace", "source_table", "source_column"),
+    *("target_namespace", "target_table", "target_column"),
+    *("type", "subtype"),
+)
 
 
 class Edge(NamedTuple):
     link: Link
     target: Node
+
+    @property
+    def row(self) -> tuple[str | None, ...]:
+        """The values of `EDGE_FIELDS`."""
+        link = self.link
+        return (*link.source, link.source_column, *self.target, link.target_column, link.type, link.subtype)
 
 
 def _per_node(topic: str) -> Callable[[Callable[["Graph", Node], Result]], Callable[["Graph", Node], Result]]:
@@ -162,6 +173,9 @@ class Graph:
     def label(self, node: Node) -> str:
         return best_label(self.statements(node, Dataset) or self.ever_said(node, Dataset)[-1:]) or node.name
 
+    def spot_label(self, spot: Spot) -> str:
+        return ".".join(filter(None, (self.label(spot.node), spot.column)))
+
     @_merged
     def dataset(self, node: Node) -> Dataset:
         """With the owner, descriptions and own tags that it got under this name or an earlier one."""
@@ -213,6 +227,10 @@ class Graph:
         for name in found:
             found += [former for former in self._predecessors(name) if former not in found]
         return found[1:]
+
+    def ids(self, node: Node) -> list[int]:
+        """In the store, under every name that it has or had."""
+        return [found for name in (node, *self.former_nodes(node)) for found in self.history.ids(name)]
 
     def renamed_to(self, node: Node) -> Node:
         """The table under the name that it has now."""

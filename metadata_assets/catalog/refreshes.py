@@ -138,14 +138,9 @@ def last_refresh(graph: Graph, node: Node, now: datetime) -> Refresh | None:
     return Refreshes(graph, now).last(node, now)
 
 
-def ids_of(graph: Graph, node: Node) -> list[int]:
-    """Under every name that it has or had."""
-    return [found for name in (node, *graph.former_nodes(node)) for found in graph.history.ids(name)]
-
-
 def _ids_and_jobs(graph: Graph, node: Node) -> tuple[list[int], bool]:
     said = (s for name in (node, *graph.former_nodes(node)) for s in graph.history.of(name, Derivation))
-    return ids_of(graph, node), any(is_job(statement.witness) for statement in said)
+    return graph.ids(node), any(is_job(statement.witness) for statement in said)
 
 
 _ids: sa.BindParameter[list[int]] = sa.bindparam("ids", expanding=True)

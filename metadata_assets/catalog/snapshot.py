@@ -6,21 +6,11 @@ from pathlib import Path
 
 import polars as pl
 
-from metadata_assets.catalog.graph import Graph
+from metadata_assets.catalog.graph import EDGE_FIELDS, Graph
 from metadata_assets.store.database import Store
 from metadata_assets.store.files import replacing
 
 COLUMN_FIELDS = ("namespace", "table", "label", "kind", "owner", "column", "type", "description")
-EDGE_FIELDS = (
-    "source_namespace",
-    "source_table",
-    "source_column",
-    "target_namespace",
-    "target_table",
-    "target_column",
-    "type",
-    "subtype",
-)
 
 
 @dataclass(frozen=True)
@@ -35,11 +25,7 @@ def write_snapshot(store: Store, day: date) -> Snapshot:
     with store.read() as connection:
         graph = Graph(connection, as_of=datetime.combine(day, time.max, UTC))
         datasets = graph.datasets()
-        edges = [
-            (*link.source, link.source_column, *target, link.target_column, link.type, link.subtype)
-            for link, target in graph.edges()
-            if link.is_edge
-        ]
+        edges = [edge.row for edge in graph.edges() if edge.link.is_edge]
     columns = [
         (*node, dataset.label, dataset.kind, dataset.owner, column.name, column.type, column.description)
         for node, dataset in sorted(datasets.items())

@@ -118,8 +118,7 @@ class Usage:
 
     def _fill(self, table: _Table, node: Node) -> None:
         graph = self._graph
-        ids = [found for name in (node, *graph.former_nodes(node)) for found in graph.history.ids(name)]
-        of_table = reads.c.node_id.in_(ids)
+        of_table = reads.c.node_id.in_(graph.ids(node))
         runs = (
             sa.select(counts.c.pattern, counts.c.user_name, sa.func.sum(counts.c.queries))
             .add_columns(sa.func.max(counts.c.last_at))

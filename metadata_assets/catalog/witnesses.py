@@ -19,6 +19,11 @@ def is_harvest(witness: str) -> bool:
     return witness.startswith("harvest:")
 
 
+def source_of(witness: str) -> str:
+    """The source that a harvest read."""
+    return witness.partition(":")[2]
+
+
 def is_job(witness: str) -> bool:
     return witness.startswith("job:")
 

@@ -9,7 +9,8 @@ import typer
 from metadata_assets.access.policy import Grant, Permission
 from metadata_assets.cli import golden, tokens
 from metadata_assets.cli.context import guard, needs, open_store, open_to_all
-from metadata_assets.cli.output import Format, FormatOption, counted, print_json, print_table, say
+from metadata_assets.cli.output import Format, FormatOption, print_json, print_table, say
+from metadata_assets.plurals import counted
 
 access_app = typer.Typer(help="Who may do what, and who tried.", no_args_is_help=True)
 

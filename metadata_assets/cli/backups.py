@@ -8,7 +8,8 @@ import typer
 
 from metadata_assets.access.policy import Permission
 from metadata_assets.cli.context import needs, open_store, open_to_all
-from metadata_assets.cli.output import Format, FormatOption, counted, note, print_json, say, warn
+from metadata_assets.cli.output import Format, FormatOption, note, print_json, say, warn
+from metadata_assets.plurals import counted
 
 if TYPE_CHECKING:
     from metadata_assets.keeping.layout import Manifest

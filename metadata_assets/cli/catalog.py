@@ -9,8 +9,9 @@ import typer
 
 from metadata_assets.access.policy import Permission
 from metadata_assets.cli.context import needs, open_catalog
-from metadata_assets.cli.output import Format, FormatOption, counted, one_line, print_json, say
+from metadata_assets.cli.output import Format, FormatOption, one_line, print_json, say
 from metadata_assets.cli.usage import describe, may_see_users
+from metadata_assets.plurals import counted
 
 if TYPE_CHECKING:
     from metadata_assets.catalog.graph import Graph

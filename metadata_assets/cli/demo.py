@@ -54,7 +54,7 @@ def drift(context: typer.Context, folder: FolderOption = None, output: FormatOpt
     store = Store(workspace.home)
     if not all(latest_publication(store, entity) for entity in workspace.config.entities):
         _run_whole(workspace, output)
-    with store.lock("source-finance"):
+    with store.source_lock("finance"):
         set_ledger_drift(workspace, is_drifted=True)
     note(f"Someone in finance has renamed ledger.{LEDGER_COLUMN} to {DRIFTED_NAME}, and told nobody.")
     report = run_with_progress(workspace, ["+tables/finance/ledger", "group:marts"])

@@ -9,8 +9,9 @@ import typer
 
 from metadata_assets.access.policy import Permission
 from metadata_assets.cli.context import open_to_all, require
-from metadata_assets.cli.output import Format, FormatOption, counted, print_json, say
+from metadata_assets.cli.output import Format, FormatOption, print_json, say
 from metadata_assets.errors import InputError
+from metadata_assets.plurals import counted
 
 _WIDEST_NAME = 30
 

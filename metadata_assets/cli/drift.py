@@ -7,7 +7,8 @@ import typer
 
 from metadata_assets.access.policy import Permission
 from metadata_assets.cli.context import guard, may, needs, open_catalog
-from metadata_assets.cli.output import Format, FormatOption, counted, note, print_json, say, warn
+from metadata_assets.cli.output import Format, FormatOption, note, print_json, say, warn
+from metadata_assets.plurals import counted
 
 app = typer.Typer()
 

@@ -10,7 +10,6 @@ from metadata_assets.cli.context import EntityOption, needs, open_catalog, open_
 from metadata_assets.cli.output import (
     Format,
     FormatOption,
-    counted,
     note,
     one_line,
     print_json,
@@ -19,6 +18,7 @@ from metadata_assets.cli.output import (
     warn,
 )
 from metadata_assets.errors import InputError
+from metadata_assets.plurals import counted
 
 if TYPE_CHECKING:
     from metadata_assets.erasure.erase import Outcome, Preview

@@ -9,8 +9,9 @@ import typer
 
 from metadata_assets.access.policy import Permission
 from metadata_assets.cli.context import needs, open_store, require
-from metadata_assets.cli.output import Format, FormatOption, counted, note, print_json, say
+from metadata_assets.cli.output import Format, FormatOption, note, print_json, say
 from metadata_assets.errors import InputError
+from metadata_assets.plurals import counted
 
 if TYPE_CHECKING:
     from metadata_assets.ingest.intake import Intake, Outcome

@@ -10,8 +10,9 @@ import typer
 
 from metadata_assets.access.policy import Permission
 from metadata_assets.cli.context import may, needs, open_catalog, open_store, open_to_all, require
-from metadata_assets.cli.output import Format, FormatOption, counted, note, print_json, print_table, say, warn
+from metadata_assets.cli.output import Format, FormatOption, note, print_json, print_table, say, warn
 from metadata_assets.errors import InputError
+from metadata_assets.plurals import counted
 
 if TYPE_CHECKING:
     from metadata_assets.config.workspace import Workspace

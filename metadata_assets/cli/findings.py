@@ -7,17 +7,9 @@ import typer
 
 from metadata_assets.access.policy import Permission
 from metadata_assets.cli.context import guard, may, needs, open_catalog
-from metadata_assets.cli.output import (
-    Format,
-    FormatOption,
-    counted,
-    one_line,
-    print_json,
-    print_table,
-    say,
-    warn,
-)
+from metadata_assets.cli.output import Format, FormatOption, one_line, print_json, print_table, say, warn
 from metadata_assets.errors import InputError, did_you_mean
+from metadata_assets.plurals import counted
 
 if TYPE_CHECKING:
     from metadata_assets.config.workspace import Workspace

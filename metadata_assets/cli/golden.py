@@ -6,16 +6,8 @@ import typer
 
 from metadata_assets.access.policy import Permission
 from metadata_assets.cli.context import guard, needs
-from metadata_assets.cli.output import (
-    Format,
-    FormatOption,
-    counted,
-    note,
-    one_line,
-    print_json,
-    print_table,
-    say,
-)
+from metadata_assets.cli.output import Format, FormatOption, note, one_line, print_json, print_table, say
+from metadata_assets.plurals import counted
 
 app = typer.Typer(help="Read golden records, masked to your clearance.", no_args_is_help=True)
 EntityArgument = Annotated[str, typer.Argument(help="The entity's name, such as person.")]

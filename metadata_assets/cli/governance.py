@@ -10,8 +10,9 @@ from metadata_assets.access.policy import Permission
 from metadata_assets.cli.catalog import AsOfOption, NameArgument
 from metadata_assets.cli.context import guard, needs, open_catalog, open_tags, require
 from metadata_assets.cli.masking import mask_app
-from metadata_assets.cli.output import Format, FormatOption, counted, note, print_json, print_rows, say
+from metadata_assets.cli.output import Format, FormatOption, note, print_json, print_rows, say
 from metadata_assets.errors import InputError, did_you_mean
+from metadata_assets.plurals import counted
 
 if TYPE_CHECKING:
     from metadata_assets.access.entries import TagVerb

@@ -7,8 +7,9 @@ import typer
 
 from metadata_assets.access.policy import Permission
 from metadata_assets.cli.context import needs, open_store, open_tags, require
-from metadata_assets.cli.output import Format, FormatOption, counted, note, print_json, print_rows, say, warn
+from metadata_assets.cli.output import Format, FormatOption, note, print_json, print_rows, say, warn
 from metadata_assets.errors import InputError, did_you_mean
+from metadata_assets.plurals import counted
 
 mask_app = typer.Typer(help="Generate masking from tags.", no_args_is_help=True)
 
@@ -86,7 +87,7 @@ def apply(
         if not tags.graph.harvested(source):
             raise InputError(f"{source} has not been harvested yet. Run `assay run`.")
         tables = plan(tags, [source])
-    with store.lock(f"source-{source}"):
+    with store.source_lock(source):
         apply_masks(workspace, source, tables, reader or ())
     views = {
         f"{VIEW_SCHEMA.format(schema=t.path[-2])}.{t.path[-1]}": {c.name: c.mask for c in t.masked}

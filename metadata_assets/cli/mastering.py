@@ -10,8 +10,9 @@ import typer
 from metadata_assets.access.policy import Permission
 from metadata_assets.cli.context import EntityOption, guard, needs, open_store, require
 from metadata_assets.cli.erasure import catch_up_before_load
-from metadata_assets.cli.output import Format, FormatOption, counted, note, print_json, print_table, say, warn
+from metadata_assets.cli.output import Format, FormatOption, note, print_json, print_table, say, warn
 from metadata_assets.errors import InputError
+from metadata_assets.plurals import counted
 
 RetrainOption = Annotated[
     bool, typer.Option("--retrain", help="Train a new model in place of the stored one.")

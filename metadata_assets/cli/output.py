@@ -40,10 +40,6 @@ def warn(*warnings: str) -> None:
         note(f"Warning: {warning}")
 
 
-def counted(number: int, one: str, many: str | None = None) -> str:
-    return f"{number:,} {one if number == 1 else many or one + 's'}"
-
-
 def one_line(text: str) -> str:
     return " ".join(text.split())
 

@@ -10,8 +10,9 @@ import typer
 from metadata_assets.access.policy import Permission
 from metadata_assets.cli import code_sets, quarantine
 from metadata_assets.cli.context import needs, open_catalog, open_store
-from metadata_assets.cli.output import Format, FormatOption, counted, print_json, print_table, say, warn
+from metadata_assets.cli.output import Format, FormatOption, print_json, print_table, say, warn
 from metadata_assets.errors import InputError
+from metadata_assets.plurals import counted
 
 if TYPE_CHECKING:
     from metadata_assets.quality.history import Accounting

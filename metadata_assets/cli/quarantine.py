@@ -7,8 +7,9 @@ import typer
 
 from metadata_assets.access.policy import Permission
 from metadata_assets.cli.context import guard, needs, open_catalog
-from metadata_assets.cli.output import Format, FormatOption, counted, print_json, print_table, say
+from metadata_assets.cli.output import Format, FormatOption, print_json, print_table, say
 from metadata_assets.errors import InputError
+from metadata_assets.plurals import counted
 
 if TYPE_CHECKING:
     import polars as pl

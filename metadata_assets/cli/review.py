@@ -7,7 +7,8 @@ import typer
 
 from metadata_assets.access.policy import Permission
 from metadata_assets.cli.context import EntityOption, guard, needs
-from metadata_assets.cli.output import Format, FormatOption, counted, print_json, say
+from metadata_assets.cli.output import Format, FormatOption, print_json, say
+from metadata_assets.plurals import counted
 
 if TYPE_CHECKING:
     from metadata_assets.access.stewarding import Desk

@@ -10,8 +10,9 @@ import typer
 from metadata_assets.access.policy import Permission
 from metadata_assets.cli.context import needs, open_store
 from metadata_assets.cli.mastering import RetrainOption, ShrinkOption
-from metadata_assets.cli.output import Format, FormatOption, counted, note, print_json, say, warn
+from metadata_assets.cli.output import Format, FormatOption, note, print_json, say, warn
 from metadata_assets.cli.serving import API_PORT, LOOPBACK, is_at_a_terminal, own_identity
+from metadata_assets.plurals import counted
 
 if TYPE_CHECKING:
     from metadata_assets.config.workspace import Workspace

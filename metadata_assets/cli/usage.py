@@ -8,8 +8,9 @@ import typer
 
 from metadata_assets.access.policy import Permission
 from metadata_assets.cli.context import may, needs, open_catalog, open_store
-from metadata_assets.cli.output import Format, FormatOption, counted, note, print_json, print_table, say
+from metadata_assets.cli.output import Format, FormatOption, note, print_json, print_table, say
 from metadata_assets.errors import InputError, did_you_mean
+from metadata_assets.plurals import counted
 
 if TYPE_CHECKING:
     from metadata_assets.catalog.graph import Graph

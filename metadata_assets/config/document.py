@@ -10,8 +10,8 @@ from pathlib import Path
 
 import yaml
 
-from metadata_assets.config.surrogates import mend_surrogates
 from metadata_assets.errors import InputError
+from metadata_assets.surrogates import mend_surrogates
 from metadata_assets.unzipping import unzipped
 
 Place = tuple[str | int, ...]

@@ -107,8 +107,10 @@ def _explained(model: type[BaseModel], errors: list[ErrorDetails]) -> Iterator[M
                 yield Mistake(place, f'"{given or ""}" is not known. {did_you_mean(str(given), choices)}')
             case "too_short" if isinstance(given, dict) and len(given) == 1 and place[-1] == "columns":
                 yield Mistake(place, "needs two columns or more, each with the source of its ids.")
-            case "too_short" if given:
+            case "too_short" if given and len(given) >= error["ctx"]["min_length"]:
                 pass  # Its items were refused, and each has its own message.
+            case "too_short" if given:
+                yield Mistake(place, f"needs {error['ctx']['min_length']} items, and has {len(given)}.")
             case "too_short" | "string_too_short":
                 yield Mistake(place, "is empty. Give it a value.")
             case "model_type" | "dict_type":

@@ -51,7 +51,8 @@ Threshold = Annotated[float, Field(gt=0, le=1)]
 
 REFERENCE_PREFIX, LINK_PREFIX = "reference_", "link_"
 HUB = "hub"
-RESERVED_SOURCE_NAMES = (HUB, "golden", "crosswalk")
+PUBLISHED_SOURCES = ("golden", "crosswalk")
+RESERVED_SOURCE_NAMES = (HUB, *PUBLISHED_SOURCES)
 
 
 class Source(FreshnessTerms):

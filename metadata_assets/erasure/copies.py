@@ -15,12 +15,11 @@ from metadata_assets.mastering import export
 from metadata_assets.mastering.entities import amend_saved_records, saved_records
 from metadata_assets.mastering.suppression.parquet_copies import screen_copy
 from metadata_assets.mastering.suppression.screening import edited
-from metadata_assets.store.database import Store
-from metadata_assets.store.files import replacing
+from metadata_assets.store.database import SOURCE_LOCK, Store
+from metadata_assets.store.files import SCRATCH_PATTERN, replacing
 from metadata_assets.store.schema import landings
 
 _SCANS = "quality"
-_SCRATCH = f".{'[0-9a-f]' * 32}.tmp"
 
 
 def purge_records(target: Target, entity: str, kind: str) -> None:
@@ -37,10 +36,10 @@ def purge_work(store: Store) -> None:
     work = store.home / "work"
     scans = list((work / _SCANS).glob("*/"))
     for folder in sorted(set(work.glob("*/")) - {work / _SCANS}):
-        with store.lock(f"entity-{folder.name}"):
+        with store.entity_lock(folder.name):
             shutil.rmtree(folder)
     # A scan holds its source's lock and clears up after itself. What outlasts every lock was left by a kill.
-    for name in (HUB, *(path.stem for path in (store.home / "locks").glob("source-*.lock"))):
+    for name in (HUB, *(path.stem for path in (store.home / "locks").glob(f"{SOURCE_LOCK}*.lock"))):
         with store.lock(name):
             pass
     for folder in scans:
@@ -49,14 +48,14 @@ def purge_work(store: Store) -> None:
 
 def remove_scratch(folder: Path) -> None:
     """What killed writers left. Call this under the lock that writers of the folder take."""
-    for path in folder.glob(_SCRATCH):
+    for path in folder.glob(SCRATCH_PATTERN):
         path.unlink(missing_ok=True)
 
 
 def remove_record_scratch(store: Store, entities: Iterable[str]) -> None:
     with ExitStack() as locks:
         for entity in sorted(entities):
-            locks.enter_context(store.lock(f"entity-{entity}"))
+            locks.enter_context(store.entity_lock(entity))
         remove_scratch(store.home / "records")
 
 
@@ -69,7 +68,7 @@ def landed_tables(store: Store) -> dict[Path, SourceTable]:
 def purge_landed(target: Target) -> None:
     store = target.store
     for folder in sorted((store.home / "landed").glob("*/")):
-        with store.lock(f"source-{folder.name}"):
+        with store.source_lock(folder.name):
             tables = landed_tables(store)
             for path in sorted(folder.iterdir()):
                 if path.is_dir():

@@ -108,7 +108,7 @@ def erase(
             return finish(store, workspace, actor=actor, only=[entry.id])
         with ExitStack() as locks:
             for each in chosen_entities(store, None):
-                locks.enter_context(store.lock(f"entity-{each}"))
+                locks.enter_context(store.entity_lock(each))
             seen = preview(store, workspace, name, entity)
             entry = _entry(seen, reason.strip(), actor)
             with store.write() as connection:

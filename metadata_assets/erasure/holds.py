@@ -12,7 +12,7 @@ from metadata_assets.erasure.delta_files import delta_tables
 from metadata_assets.erasure.person import Person, Saved
 from metadata_assets.erasure.search import Search, search_files
 from metadata_assets.erasure.values import Terms
-from metadata_assets.hub.source_views import warehouse_path
+from metadata_assets.harvest.own_tables import warehouse_path
 from metadata_assets.reliability.holds import LegalHold, holds_on
 from metadata_assets.store.database import Store
 

@@ -16,7 +16,7 @@ import polars as pl
 from metadata_assets.config.model import HUB
 from metadata_assets.erasure.decoding import UNREADABLE, Piece, database_pieces, pieces
 from metadata_assets.erasure.values import Terms
-from metadata_assets.hub.source_views import warehouse_path
+from metadata_assets.harvest.own_tables import warehouse_path
 from metadata_assets.mastering.export import written_files
 from metadata_assets.mastering.suppression.entries import folders
 from metadata_assets.store.database import Store

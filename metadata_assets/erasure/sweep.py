@@ -16,7 +16,7 @@ def sweep(target: Target, at: datetime, *, is_first_attempt: bool) -> None:
         plans = {name: certified.plan for name, certified in certified_entities(connection).items()}
     # A restored store may never have heard of an entity whose files are there.
     for name in sorted({*plans, *target.entities}):
-        with store.lock(f"entity-{name}"):
+        with store.entity_lock(name):
             copies.purge_records(target, name, plans[name].kind if name in plans else target.kinds[name])
             published.purge_entity(target, name, at)
             if name in target.entities:

@@ -3,10 +3,10 @@
 import duckdb
 import polars as pl
 
-from metadata_assets.config.model import HUB
+from metadata_assets.config.model import HUB, PUBLISHED_SOURCES
 from metadata_assets.erasure.target import Target
 from metadata_assets.errors import InputError
-from metadata_assets.hub.source_views import warehouse_path
+from metadata_assets.harvest.own_tables import warehouse_path
 from metadata_assets.mastering.suppression.parquet_copies import readable
 from metadata_assets.store import duck
 
@@ -52,7 +52,7 @@ def _purge_table(target: Target, connection: duckdb.DuckDBPyConnection, schema: 
     is_theirs = pl.repeat(False, rows.height, eager=True)
     for entity in target.entities:
         # Records of two entities can have one key, so a key counts only where the table is not another's.
-        if schema not in ("golden", "crosswalk") or name == entity:
+        if schema not in PUBLISHED_SOURCES or name == entity:
             is_theirs |= target.has_row(entity, rows)
     changes: dict[int, dict[str, str | None]] = {}
     for edit in target.screen.mentions.edits(rows):

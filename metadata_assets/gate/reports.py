@@ -8,6 +8,7 @@ from metadata_assets.gate.decision import Decision
 from metadata_assets.gate.evidence import BREAKS, Consumer, Evidence, Impact, ProposedChange
 from metadata_assets.gate.frozen import to_json
 from metadata_assets.gate.verdict import Reason
+from metadata_assets.plurals import counted
 
 _LISTED = 25
 _MARKDOWN_SIGNS = re.compile(r"[\\`*_\[\]<>|~&$!#]")
@@ -42,11 +43,11 @@ def as_json(decision: Decision) -> dict[str, Any]:
 
 def headline(decision: Decision) -> str:
     verdict, evidence = decision.verdict, decision.evidence
-    changes = _counted(len(evidence.changes) + len(evidence.rule_changes), "change")
+    changes = counted(len(evidence.changes) + len(evidence.rule_changes), "change")
     if not verdict.reasons:
         return f"Pass: {changes}, {len(_reached(evidence)):,} impacted"
     word = "Blocked" if verdict.is_blocked else "Pass in warn-only mode, else blocked"
-    return f"{word}: {_counted(len(verdict.reasons), 'reason')}, {changes}"
+    return f"{word}: {counted(len(verdict.reasons), 'reason')}, {changes}"
 
 
 def as_text(decision: Decision) -> str:
@@ -148,10 +149,6 @@ def _to_do(reason: Reason) -> list[str]:
 
 def _footer(decision: Decision) -> str:
     return f"Policy version {decision.verdict.policy_version}, evidence {decision.verdict.evidence_hash}"
-
-
-def _counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def escaped(text: str) -> str:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from metadata_assets.catalog.facts import Dataset, Job, Node
 from metadata_assets.catalog.graph import Graph
-from metadata_assets.catalog.witnesses import HARVEST_WITNESS, SQL_WITNESS, is_harvest
+from metadata_assets.catalog.witnesses import SQL_WITNESS, is_harvest, source_of
 
 _DBT_KINDS = ("MODEL", "SNAPSHOT", "SEED")
 _DBT_COMMAND = re.compile(r"\.build\.(run|snapshot)$|\.snapshot$")
@@ -82,7 +82,7 @@ def _harvested_models(graph: Graph, table: Node) -> list[Dataset]:
         for said in graph.statements(table, Dataset)
         if is_harvest(said.witness)
         and not said.fact.location
-        and SQL_WITNESS.format(source=said.witness.removeprefix(HARVEST_WITNESS.format(source=""))) in traced
+        and SQL_WITNESS.format(source=source_of(said.witness)) in traced
     ]
 
 

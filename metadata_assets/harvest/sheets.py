@@ -7,11 +7,11 @@ from pathlib import Path
 
 import polars as pl
 
-from metadata_assets.config.surrogates import mend_surrogates
 from metadata_assets.harvest.delimited import open_text, read_delimited
 from metadata_assets.harvest.expansion import require_modest_parquet, require_modest_workbook
 from metadata_assets.harvest.headers import find_header, unique_names, without_blanks
 from metadata_assets.harvest.reader import UnreadableSourceError
+from metadata_assets.surrogates import mend_surrogates
 from metadata_assets.unzipping import unzipped
 
 _FORMATS = {
@@ -153,6 +153,13 @@ def _json_text(value: object) -> str | None:
         return None
     if isinstance(value, Decimal):
         return f"{value:f}" if abs(value.adjusted()) < _MOST_ZEROS else str(value)
-    return mend_surrogates(
-        value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
-    )
+    return mend_surrogates(value if isinstance(value, str) else _as_json(value))
+
+
+def _as_json(value: object) -> str:
+    """`json.dumps` can write a `Decimal` only as text."""
+    if isinstance(value, list):
+        return f"[{', '.join(map(_as_json, value))}]"
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{_as_json(key)}: {_as_json(part)}" for key, part in value.items()) + "}"
+    return str(value) if isinstance(value, Decimal) else json.dumps(value, ensure_ascii=False)

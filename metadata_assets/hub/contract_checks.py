@@ -9,7 +9,7 @@ import sqlalchemy as sa
 
 from metadata_assets.catalog.facts import Dataset, Node
 from metadata_assets.catalog.graph import Graph
-from metadata_assets.catalog.witnesses import is_harvest
+from metadata_assets.catalog.witnesses import is_harvest, source_of
 from metadata_assets.config.workspace import Workspace
 from metadata_assets.contracts.findings import blocking_breaches, record_findings
 from metadata_assets.contracts.outcomes import BROKEN, KEPT, NOT_MEASURED, Inspection, Measured
@@ -72,7 +72,7 @@ def follow_files(workspace: Workspace | None, store: Store) -> list[str]:
 def is_ready(workspace: Workspace, of: Inspection) -> bool:
     """Whether its table is a source's own, which no step of a run will build anew."""
     said = of.graph.statements(of.bound.node, Dataset) if of.bound.node else []
-    sources = [s.witness.partition(":")[2] for s in said if is_harvest(s.witness) and s.fact.kind != "source"]
+    sources = [source_of(s.witness) for s in said if is_harvest(s.witness) and s.fact.kind != "source"]
     return bool(sources) and all(source_type(workspace, source) != "dbt" for source in sources)
 
 

@@ -51,10 +51,10 @@ class DbtSource:
     def running(self) -> Iterator[None]:
         """Keeps Assay's own readers away from the DuckDB files that dbt may write."""
         with ExitStack() as locks:
-            locks.enter_context(self._store.lock(f"source-{self.name}"))
+            locks.enter_context(self._store.source_lock(self.name))
             for other in sorted(self._databases):
                 if source_type(self._workspace, other) == "duckdb":
-                    locks.enter_context(self._store.lock(f"source-{other}"))
+                    locks.enter_context(self._store.source_lock(other))
             yield
 
     def manifest(self) -> dict[str, Any]:
@@ -62,7 +62,7 @@ class DbtSource:
         fingerprint = folder.fingerprint()
         if manifest := folder.saved_manifest(fingerprint):
             return manifest
-        with self._store.lock(f"source-{self.name}"):
+        with self._store.source_lock(self.name):
             return folder.saved_manifest(fingerprint) or folder.parse(fingerprint)
 
     def fingerprint(self) -> str:

@@ -14,7 +14,7 @@ from metadata_assets.catalog.impact import without
 from metadata_assets.config.model import fields_among
 from metadata_assets.config.workspace import Workspace
 from metadata_assets.drift.announcements import noticed_changes, standing_notices
-from metadata_assets.hub.source_views import published_node
+from metadata_assets.harvest.own_tables import published_node
 from metadata_assets.mastering.entities import Plan, certified_entities, saved_records
 from metadata_assets.store.database import Store
 from metadata_assets.store.findings import Concern, is_reconciled, reconcile, standing_findings

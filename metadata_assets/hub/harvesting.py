@@ -52,7 +52,7 @@ def harvest_source(workspace: Workspace, store: Store, source: str) -> dict[Node
     """A source that cannot be read raises before anything is written, so it retracts nothing."""
     is_dbt = source_type(workspace, source) == "dbt"
     owner = workspace.config.sources[source].owner
-    with store.lock(f"source-{source}"), about_source(workspace, source):
+    with store.source_lock(source), about_source(workspace, source):
         # Taken first: a change between the two then shows at the next poll, instead of being missed.
         fingerprint = schema_fingerprint(workspace, store, source)
         _require_database_for_patterns(workspace, source)

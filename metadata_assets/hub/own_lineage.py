@@ -21,7 +21,7 @@ from metadata_assets.catalog.facts import (
 from metadata_assets.catalog.graph import Graph
 from metadata_assets.catalog.history import Witness
 from metadata_assets.catalog.witnesses import OWN_JOBS, SETTINGS_WITNESS, SQL_WITNESS
-from metadata_assets.config.model import HUB, LINK_PREFIX, Entity
+from metadata_assets.config.model import HUB, LINK_PREFIX, PUBLISHED_SOURCES, Entity
 from metadata_assets.config.workspace import Workspace
 from metadata_assets.errors import InputError
 from metadata_assets.governance.vocabulary import CROSS_DOMAIN_KEY, GOLDEN_RECORD, PII
@@ -30,9 +30,10 @@ from metadata_assets.harvest.dbt_artifacts import read_artifacts
 from metadata_assets.harvest.emitter import Emitter
 from metadata_assets.harvest.openlineage.expiry import expire_events
 from metadata_assets.harvest.openlineage.observations import job_witness
+from metadata_assets.harvest.own_tables import hub_node, published_node
 from metadata_assets.hub import warehouse
-from metadata_assets.hub.project import PUBLISHED_SOURCES, HubProject
-from metadata_assets.hub.source_views import hub_node, published_node, source_views
+from metadata_assets.hub.project import HubProject
+from metadata_assets.hub.source_views import source_views
 from metadata_assets.hub.tracing import declared_consumers
 from metadata_assets.mastering.personal import personal_columns
 from metadata_assets.mastering.publication import Publication

@@ -44,7 +44,7 @@ def poll_schema(workspace: Workspace, store: Store, source: str, memory: dict[st
     if _is_resting(workspace, source, memory):
         return Poll(memory)
     try:
-        with store.lock(f"source-{source}").acquire(timeout=0):
+        with store.source_lock(source).acquire(timeout=0):
             memory = _polled(workspace, source, memory)
             live = schema_fingerprint(workspace, store, source)
             known = last_harvest(store, source)
@@ -64,7 +64,7 @@ def poll_data(workspace: Workspace, store: Store, table: SourceTable, memory: di
     if not is_lifted and _is_resting(workspace, table.source, memory):
         return Poll(memory)
     try:
-        with store.lock(f"source-{table.source}").acquire(timeout=0), about_source(workspace, table.source):
+        with store.source_lock(table.source).acquire(timeout=0), about_source(workspace, table.source):
             memory = _polled(workspace, table.source, memory)
             with store.read() as connection:
                 _, dataset = table.find(connection)
@@ -140,7 +140,7 @@ def catch_up(workspace: Workspace, store: Store) -> tuple[list[str], list[str]]:
     # Databases first: a break is judged by the dbt lineage of before, and dbt's tables are looked up in them.
     for source in sorted(workspace.config.sources, key=lambda name: source_type(workspace, name) == "dbt"):
         try:
-            with store.lock(f"source-{source}"):
+            with store.source_lock(source):
                 known = last_harvest(store, source)
                 if not known or known.fingerprint != schema_fingerprint(workspace, store, source):
                     harvest_source(workspace, store, source)

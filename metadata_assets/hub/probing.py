@@ -17,11 +17,11 @@ from metadata_assets.config.workspace import Workspace
 from metadata_assets.errors import InputError
 from metadata_assets.governance.probes import Evidence, Problem, problems
 from metadata_assets.harvest.dbt_artifacts import read_artifacts
+from metadata_assets.harvest.own_tables import hub_node
 from metadata_assets.harvest.sources import about_source, source_type
 from metadata_assets.hub.dbt_sources import DbtSource
 from metadata_assets.hub.harvesting import harvested_sources
 from metadata_assets.hub.project import hub_folder
-from metadata_assets.hub.source_views import hub_node
 from metadata_assets.lineage.dbt import DbtNode
 from metadata_assets.store.database import Store
 from metadata_assets.store.findings import Concern, Severity, reconcile

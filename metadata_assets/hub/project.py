@@ -12,22 +12,16 @@ from typing import Any
 
 import yaml
 
-from metadata_assets.config.model import HUB
+from metadata_assets.config.model import HUB, PUBLISHED_SOURCES
 from metadata_assets.config.workspace import Workspace
 from metadata_assets.errors import InputError
 from metadata_assets.harvest.dbt_process import DbtFolder, project_files
-from metadata_assets.hub.source_views import (
-    SourceView,
-    mapping_tables,
-    past_jinja,
-    source_views,
-    warehouse_path,
-)
+from metadata_assets.harvest.own_tables import warehouse_path
+from metadata_assets.hub.source_views import SourceView, mapping_tables, past_jinja, source_views
 from metadata_assets.hub.starter import starter_project
 from metadata_assets.hub.tables import SourceTable
 from metadata_assets.store.database import Store
 
-PUBLISHED_SOURCES = ("golden", "crosswalk")
 _SOURCE_CALL = re.compile(r"""\bsource\(\s*['"](\w+)['"]\s*,\s*(['"])(.+?)\2\s*\)""")
 _JINJA = re.compile(r"\{\{.*?\}\}|\{%.*?%\}", re.DOTALL)
 _COMMENT = re.compile(r"\{#.*?#\}|^\s*#.*?$", re.DOTALL | re.MULTILINE)

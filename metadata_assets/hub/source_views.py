@@ -4,30 +4,15 @@ import json
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from pathlib import Path
 
-from metadata_assets.catalog.facts import Dataset, Node
+from metadata_assets.catalog.facts import Dataset
 from metadata_assets.catalog.names import find_column
 from metadata_assets.config.document import Place
-from metadata_assets.config.model import HUB, EntityTable, MappingTable
+from metadata_assets.config.model import EntityTable, MappingTable
 from metadata_assets.config.workspace import Workspace
 from metadata_assets.errors import InputError
-from metadata_assets.harvest.duckdb_file import duckdb_naming
 from metadata_assets.hub.tables import SourceTable
-from metadata_assets.store.delta_paths import table_path
 from metadata_assets.store.duck import literal, quoted
-
-
-def warehouse_path(home: Path) -> Path:
-    return home / f"{HUB}.duckdb"
-
-
-def hub_node(home: Path, model: str, schema: str = "main") -> Node:
-    return duckdb_naming(warehouse_path(home)).node(schema, model)
-
-
-def published_node(home: Path, table: str, entity: str) -> Node:
-    return Node("file", str(table_path(home, table, entity)))
 
 
 def past_jinja(text: str) -> str:

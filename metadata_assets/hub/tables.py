@@ -113,7 +113,7 @@ def drift_by_table(
 
 
 def data_fingerprint(workspace: Workspace, store: Store, table: SourceTable, dataset: Dataset) -> str:
-    with about_source(workspace, table.source), store.lock(f"source-{table.source}"):
+    with about_source(workspace, table.source), store.source_lock(table.source):
         return table_reader(workspace, table.source).data_fingerprint(dataset)
 
 
@@ -122,7 +122,7 @@ def land(
 ) -> int:
     """Replaces the hub's copy of the table, less anyone erased, and returns its number of rows."""
     path = table.copy_path(store.home)
-    with about_source(workspace, table.source), store.lock(f"source-{table.source}"):
+    with about_source(workspace, table.source), store.source_lock(table.source):
         reader = table_reader(workspace, table.source)
         # Taken first: a write between the two then shows as a change, instead of being missed.
         drift_ids = [str(drift.finding.id) for drift in table.breaking_drift(store)]

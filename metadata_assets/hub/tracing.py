@@ -23,10 +23,11 @@ from metadata_assets.catalog.names import find, find_every, matching_tables
 from metadata_assets.catalog.witnesses import SETTINGS_WITNESS, SQL_WITNESS
 from metadata_assets.config.workspace import Workspace
 from metadata_assets.errors import InputError
+from metadata_assets.harvest.own_tables import hub_node, published_node
 from metadata_assets.harvest.sources import about_source, source_type, table_reader
 from metadata_assets.harvest.views import trace_views
 from metadata_assets.hub.dbt_sources import DbtSource
-from metadata_assets.hub.source_views import hub_node, mapping_tables, published_node, source_views
+from metadata_assets.hub.source_views import mapping_tables, source_views
 from metadata_assets.hub.tables import SourceTable
 from metadata_assets.store.database import Store
 

@@ -6,11 +6,12 @@ import duckdb
 import polars as pl
 
 from metadata_assets.catalog.facts import Column, Node
-from metadata_assets.config.model import HUB, MappingTable
+from metadata_assets.config.model import HUB, PUBLISHED_SOURCES, MappingTable
 from metadata_assets.config.workspace import Workspace
 from metadata_assets.errors import InputError
-from metadata_assets.hub.project import PUBLISHED_SOURCES, schema_of
-from metadata_assets.hub.source_views import hub_node, source_views, warehouse_path
+from metadata_assets.harvest.own_tables import hub_node, warehouse_path
+from metadata_assets.hub.project import schema_of
+from metadata_assets.hub.source_views import source_views
 from metadata_assets.hub.tables import SourceTable
 from metadata_assets.mastering.intake import InputTable
 from metadata_assets.mastering.publication import latest_publication

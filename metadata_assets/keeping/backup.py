@@ -25,7 +25,7 @@ from metadata_assets.keeping.layout import Manifest
 from metadata_assets.keeping.locks import holding
 from metadata_assets.mastering.suppression.entries import folders, list_files, load_list
 from metadata_assets.quality.quarantine import LOCK as QUARANTINE_LOCK
-from metadata_assets.store.database import REVISION, Store, database_url
+from metadata_assets.store.database import ENTITY_LOCK, REVISION, Store, database_url
 from metadata_assets.store.files import sync
 from metadata_assets.store.schema import entities
 
@@ -128,7 +128,7 @@ def _standing_still(
 def _entity_locks(connection: sa.Connection, home: Path) -> set[str]:
     names = set(connection.scalars(sa.select(entities.c.name)))
     names |= {path.stem for path in (home / "records").glob("*.parquet")}
-    return {f"entity-{name}" for name in names}
+    return {f"{ENTITY_LOCK}{name}" for name in names}
 
 
 def _warehouse_has_history(home: Path) -> bool:

@@ -20,7 +20,7 @@ from metadata_assets.erasure.progress import outstanding
 from metadata_assets.errors import InputError
 from metadata_assets.evidence.notary import try_to_sign
 from metadata_assets.evidence.verification import verify_store
-from metadata_assets.hub.source_views import warehouse_path
+from metadata_assets.harvest.own_tables import warehouse_path
 from metadata_assets.keeping import layout, rows
 from metadata_assets.keeping.archive import Backup
 from metadata_assets.mastering.suppression.entries import (

@@ -15,7 +15,7 @@ from metadata_assets.lineage.report import report
 from metadata_assets.lineage.results import Lineage
 from metadata_assets.lineage.schema import Columns, Schema
 from metadata_assets.lineage.scope import Scope
-from metadata_assets.lineage.script import RESULT, ScriptTables
+from metadata_assets.lineage.script_tables import RESULT, ScriptTables
 
 QUERIES = (exp.Select, exp.Union, exp.Intersect, exp.Except, exp.Subquery, exp.Values, exp.Pivot)
 

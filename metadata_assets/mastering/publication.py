@@ -85,7 +85,7 @@ def publish(store: Store, plan: Plan, candidates: Candidates) -> tuple[Publicati
     def path(table: str) -> Path:
         return table_path(store.home, table, plan.name)
 
-    with store.lock(f"entity-{plan.name}"):
+    with store.entity_lock(plan.name):
         if (screen := Screen.load(store)) and screen.is_erased(candidates.records, plan.kind).any():
             raise InputError(
                 f"These {plan.name} records include somebody who was erased. "

@@ -78,7 +78,7 @@ def resolve(store: Store, request: Request, tell: Callable[[str], None] = lambda
 
 def apply_decisions(store: Store, entity: str) -> None:
     """Resolves an entity of files again from the records that it has, so that nobody needs the files."""
-    with store.lock("resolve"), store.lock(f"entity-{entity}"):
+    with store.lock("resolve"), store.entity_lock(entity):
         plan = chosen_entities(store, entity)[entity].plan
         if not plan.is_from_files:
             raise InputError(f"{entity} is mastered by `assay run`, which applies its decisions.")
@@ -104,7 +104,7 @@ def _resolve(store: Store, request: Request, tell: Callable[[str], None]) -> Out
     for sheet, table in tables:
         tell(_describe(sheet, table, plan.kind))
 
-    with store.lock(f"entity-{plan.name}"):
+    with store.entity_lock(plan.name):
         screened, kept_out = screen_tables(store, plan.kind, [table for _, table in tables])
         matched = match_entity(store, plan, screened, listed, retrain=request.retrain)
         request.require_sources({*matched.source_sizes, *(table.name for _, table in tables)})

@@ -36,7 +36,7 @@ class _Stage:
     def save(self, store: Store, entity: str) -> None:
         folder = self.folder(store, entity)
         scratch = folder.with_suffix(".tmp")
-        with store.lock(f"entity-{entity}"):
+        with store.entity_lock(entity):
             shutil.rmtree(scratch, ignore_errors=True)
             scratch.mkdir(parents=True)
             for field in fields(self):
@@ -56,7 +56,7 @@ class _Stage:
     def load(cls, store: Store, entity: str) -> Self:
         folder = cls.folder(store, entity)
         values: dict[str, Any] = {}
-        with store.lock(f"entity-{entity}"):
+        with store.entity_lock(entity):
             if not folder.is_dir():
                 raise InputError(f"{cls.step}/{entity} has not run yet. Run it first, or run everything.")
             for field in fields(cls):

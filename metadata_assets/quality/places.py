@@ -9,10 +9,11 @@ from pathlib import Path
 
 from metadata_assets.catalog.facts import Dataset, Node
 from metadata_assets.catalog.graph import Graph
-from metadata_assets.config.model import HUB
+from metadata_assets.config.model import HUB, PUBLISHED_SOURCES
 from metadata_assets.config.workspace import Workspace
 from metadata_assets.errors import InputError
 from metadata_assets.harvest.duckdb_file import duckdb_naming
+from metadata_assets.harvest.own_tables import published_node, warehouse_path
 from metadata_assets.harvest.sources import about_source, existing_path, source_type, source_url, table_reader
 from metadata_assets.mastering.publication import latest_publication
 from metadata_assets.quality.databases.base import Database
@@ -20,9 +21,6 @@ from metadata_assets.quality.databases.duck import DuckDb, Files
 from metadata_assets.quality.databases.postgres import Postgres
 from metadata_assets.quality.databases.sqlite import Sqlite
 from metadata_assets.store.database import Store
-from metadata_assets.store.delta_paths import table_path
-
-_PUBLISHED = ("golden", "crosswalk")
 
 
 @dataclass(frozen=True)
@@ -42,10 +40,10 @@ class Place:
 def all_places(graph: Graph, workspace: Workspace) -> dict[Node, Place]:
     config = workspace.config
     tables = {name: graph.harvested(name) for name in config.sources if source_type(workspace, name) != "dbt"}
-    for kind in _PUBLISHED:
-        nodes = (Node("file", str(table_path(workspace.home, kind, name))) for name in config.entities)
+    for kind in PUBLISHED_SOURCES:
+        nodes = (published_node(workspace.home, kind, name) for name in config.entities)
         tables[kind] = {node: graph.dataset(node) for node in nodes if graph.exists(node)}
-    namespace = duckdb_naming(_hub_path(workspace)).namespace
+    namespace = duckdb_naming(warehouse_path(workspace.home)).namespace
     tables[HUB] = {
         node: replace(graph.dataset(node), location=tuple(node.name.split(".", 2)[1:]))
         for node in graph.history.nodes()
@@ -63,20 +61,16 @@ def all_places(graph: Graph, workspace: Workspace) -> dict[Node, Place]:
 def opened(workspace: Workspace, store: Store, place: Place) -> Iterator[Database]:
     (scratch := store.home / "work" / "quality").mkdir(parents=True, exist_ok=True)
     with ExitStack() as stack:
-        stack.enter_context(store.lock(HUB if place.source == HUB else f"source-{place.source}"))
+        stack.enter_context(store.lock(HUB) if place.source == HUB else store.source_lock(place.source))
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(dir=scratch)))
         if place.source in workspace.config.sources:
             with about_source(workspace, place.source):
                 database = _of_source(workspace, place.source, folder)
         elif place.source == HUB:
-            database = _attached(workspace, _hub_path(workspace), folder)
+            database = _attached(workspace, warehouse_path(workspace.home), folder)
         else:
             database = _published(workspace, store, folder)
         yield stack.enter_context(closing(database))
-
-
-def _hub_path(workspace: Workspace) -> Path:
-    return workspace.home / f"{HUB}.duckdb"
 
 
 def _of_source(workspace: Workspace, name: str, folder: Path) -> Database:

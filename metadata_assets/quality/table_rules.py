@@ -53,7 +53,7 @@ def newest_row(database: Database, place: Place, check: Check, now: datetime) ->
 def refreshed(workspace: Workspace, store: Store, check: Check, now: datetime) -> Outcome:
     assert check.node
     if (place := check.place) and place.source in workspace.config.sources:
-        with store.lock(f"source-{place.source}"), about_source(workspace, place.source):
+        with store.source_lock(place.source), about_source(workspace, place.source):
             look_at(store, table_reader(workspace, place.source), place.node, place.dataset, now)
     with store.read() as connection:
         refresh = last_refresh(Graph(connection), check.node, now)

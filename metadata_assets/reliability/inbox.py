@@ -13,10 +13,9 @@ from metadata_assets.errors import InputError
 from metadata_assets.reliability.budget import hours
 from metadata_assets.reliability.incidents import Incident, incident_ids, incidents
 from metadata_assets.store.findings import Finding, Severity, assign_finding, close_finding, findings_where
-from metadata_assets.store.schema import findings
+from metadata_assets.store.schema import LARGEST_ID, findings
 
 NOBODY = "nobody"
-_LARGEST_ID = 2**31 - 1
 
 
 @dataclass(frozen=True)
@@ -106,7 +105,7 @@ def _fits(item: Item, filters: Filters) -> bool:
 
 
 def _numbered(connection: sa.Connection, guard: Guard, number: int) -> list[Finding]:
-    found = findings_where(connection, findings.c.id == number) if 0 < number <= _LARGEST_ID else []
+    found = findings_where(connection, findings.c.id == number) if 0 < number <= LARGEST_ID else []
     return visible(guard, found)
 
 

@@ -63,7 +63,7 @@ def _look(workspace: Workspace, store: Store, place: Place, column: str | None) 
     if column:
         _note_newest_row(workspace, store, place, column)
     elif place.source in workspace.config.sources:
-        with store.lock(f"source-{place.source}"), about_source(workspace, place.source):
+        with store.source_lock(place.source), about_source(workspace, place.source):
             look_at(
                 store, table_reader(workspace, place.source), place.node, place.dataset, datetime.now(UTC)
             )

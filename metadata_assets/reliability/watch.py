@@ -10,7 +10,7 @@ import sqlalchemy as sa
 from metadata_assets.catalog.freshness import Freshness
 from metadata_assets.catalog.graph import Graph
 from metadata_assets.catalog.indexing import stamp
-from metadata_assets.catalog.refreshes import COLUMN, ids_of
+from metadata_assets.catalog.refreshes import COLUMN
 from metadata_assets.config.workspace import Workspace
 from metadata_assets.contracts.findings import BROKEN_SCHEMA, broken_schemas
 from metadata_assets.contracts.state import all_inspections
@@ -99,7 +99,7 @@ def _no_longer_dated(connection: sa.Connection, workspace: Workspace, now: datet
         return dated
     graph = Graph(connection)
     watched = Freshness(graph, workspace, now).watched_tables()
-    return dated.difference(*(ids_of(graph, node) for node, column in watched.items() if column))
+    return dated.difference(*(graph.ids(node) for node, column in watched.items() if column))
 
 
 def _is_behind(

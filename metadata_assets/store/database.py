@@ -32,6 +32,8 @@ _TAKE_TURN = f"set transaction isolation level read committed; select pg_advisor
 _REVISION_FOUND = f"select version_num from {VERSION_TABLE}"
 # These need no database. A migration also takes the writers' turn, which holds between machines.
 _FILE_LOCKS = ("migration", "services")
+SOURCE_LOCK, ENTITY_LOCK = "source-", "entity-"
+"""How the names of those locks begin."""
 
 
 def database_url() -> sa.URL | None:
@@ -118,6 +120,14 @@ class Store:
         """A lock between processes, and with PostgreSQL between machines."""
         is_local = self.is_sqlite or name in _FILE_LOCKS
         return Lock(self.home / "locks" / f"{name}.lock", None if is_local else self.engine)
+
+    def source_lock(self, source: str) -> Lock:
+        """Held while it is read, and while its copies are written."""
+        return self.lock(f"{SOURCE_LOCK}{source}")
+
+    def entity_lock(self, entity: str) -> Lock:
+        """Held while its records, ids or published tables are written."""
+        return self.lock(f"{ENTITY_LOCK}{entity}")
 
     def require_known_revision(self, connection: sa.Connection) -> None:
         """Another process may have migrated the store since this one opened it."""

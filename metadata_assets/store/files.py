@@ -8,6 +8,9 @@ from pathlib import Path
 
 from metadata_assets.store.fence import confirm_locks
 
+SCRATCH_PATTERN = f".{'[0-9a-f]' * 32}.tmp"
+"""Matches what a writer leaves if it is killed in `replacing`."""
+
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:

@@ -19,6 +19,8 @@ class Instant(sa.TypeDecorator[datetime]):
 
 
 metadata = sa.MetaData()
+# PostgreSQL refuses even to look for a larger one.
+LARGEST_ID = 2**31 - 1
 
 nodes = sa.Table(
     "assay_nodes",

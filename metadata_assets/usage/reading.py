@@ -14,7 +14,7 @@ from metadata_assets.catalog.spellings import place_of
 from metadata_assets.config.usage import LogSettings
 from metadata_assets.errors import InputError, did_you_mean
 from metadata_assets.harvest.reader import Naming, file_stamp
-from metadata_assets.lineage.script import USUAL_SCHEMAS
+from metadata_assets.lineage.script_tables import USUAL_SCHEMAS
 from metadata_assets.store.database import Store
 from metadata_assets.store.hashing import hash_value
 from metadata_assets.store.own_queries import MARK

@@ -17,7 +17,7 @@ from metadata_assets.lineage import Lineage, trace_sql
 from metadata_assets.lineage.dialects import rules_for
 from metadata_assets.lineage.relations import Name
 from metadata_assets.lineage.schema import Schema, split_name
-from metadata_assets.lineage.script import RESULT, ScriptTables
+from metadata_assets.lineage.script_tables import RESULT, ScriptTables
 from metadata_assets.store.hashing import hash_value
 from metadata_assets.usage import gaps, statements
 from metadata_assets.usage.entries import Entry

@@ -123,6 +123,7 @@ def test_service_levels_that_are_not_measured(folder, entry, reason):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
+        ("required: true", "quality: [{rule: nullValues, mustBeBetween: [3]}]", "needs 2 items, and has 1"),
         ("apiVersion: v3.1.0", "apiVersion: v2.2.2", r'c.yaml:1: "v2.2.2" is not v3'),
         ("version: 1.0.0\n", "", "version: is missing"),
         ("kind: DataContract", "kind: DataProduct", "c.yaml:2: kind: should be DataContract"),

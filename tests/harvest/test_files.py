@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from metadata_assets.errors import InputError
 from metadata_assets.harvest.delimited import read_delimited, read_header
+from metadata_assets.harvest.sheets import read_sheets
 from metadata_assets.hub.tables import SourceTable, land
 
 CLEAN = 'id,name,zip\n1,"Müller, Zoë",01234\n2,René,\n'
@@ -112,6 +113,12 @@ def test_a_folder_of_csv_parquet_and_delta(folder):
     }
     assert [(c.name, c.type) for c in found["files.parted"].columns] == [("id", "BIGINT"), ("day", "VARCHAR")]
     assert found["files.lake"].description == "From Spark"
+
+
+def test_numbers_in_a_json_list_stay_numbers_as_they_were_written(folder):
+    listed = '[1.50, "2.5", {"é": 0.1}, null, true, 7]'
+    path = folder.write("a.jsonl", f'{{"sizes": {listed}}}')
+    assert read_sheets(path)[""]["sizes"].to_list() == [listed]
 
 
 @pytest.mark.parametrize(

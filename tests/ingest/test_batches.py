@@ -8,7 +8,8 @@ import pytest
 import sqlalchemy as sa
 
 from metadata_assets.catalog import redeclaring
-from metadata_assets.catalog.declarations import declare, is_declared
+from metadata_assets.catalog.declarations import _warnings_if_declared, declare
+from metadata_assets.catalog.graph import Graph
 from metadata_assets.catalog.history import Recorder
 from metadata_assets.drift import events as drift_events
 from metadata_assets.harvest.openlineage import observations, sayings
@@ -153,7 +154,7 @@ def test_looking_up_only_the_names_that_moved_declares_what_all_would(folder, mo
 
     def checked(connection, *given):
         declared = redeclaring.redeclare(connection, *given)
-        checks.append(is_declared(connection, workspace))
+        checks.append(_warnings_if_declared(Graph(connection), workspace) is not None)
         return declared
 
     monkeypatch.setattr(redeclaring, "declare", lambda *given: whole.append(declare(*given)))

@@ -1,6 +1,6 @@
 from metadata_assets.catalog.facts import Column, Dataset, Derivation
 from metadata_assets.harvest.emitter import Emitter
-from metadata_assets.hub.source_views import published_node
+from metadata_assets.harvest.own_tables import published_node
 from tests.support.evidence import assay
 from tests.support.hub import Hub
 

@@ -47,10 +47,6 @@ def evidence_of(reach: Reach, mendable: Collection[Node] = ()) -> Evidence:
     )
 
 
-def name_of(graph: Graph, spot: Spot) -> str:
-    return ".".join(filter(None, (graph.label(spot.node), spot.column)))
-
-
 def causes_of(reach: Reach, effects: Iterable[Effect]) -> tuple[str, ...]:
     return tuple(sorted({cause for effect in effects for cause in reach.causes[effect]}))
 
@@ -69,7 +65,7 @@ def _break(reach: Reach, use: Use, *, is_outside: bool) -> Impact:
         BREAKS,
         causes_of(reach, [use.effect]),
         table.kind,
-        f"{who} reads {name_of(graph, spot)}, which {what}",
+        f"{who} reads {graph.spot_label(spot)}, which {what}",
         tuple(outputs),
         table.owner,
         expression=next(filter(None, expressions), None),
@@ -90,7 +86,7 @@ def _change(reach: Reach, node: Node, effects: Collection[Effect]) -> Impact:
 
 
 def _reads(graph: Graph, effects: Iterable[Effect]) -> tuple[str, ...]:
-    return tuple(sorted({name_of(graph, effect.spot) for effect in effects}))
+    return tuple(sorted({graph.spot_label(effect.spot) for effect in effects}))
 
 
 def _consumer(reach: Reach, node: Node, uses: Collection[Use]) -> Iterator[Consumer]:
@@ -123,7 +119,7 @@ def _untraced(reach: Reach, use: Use) -> Gap:
     return Gap(
         MISSING,
         graph.label(use.reader),
-        f"it may use {name_of(graph, use.effect.spot)}, and its column lineage is not known{why}",
+        f"it may use {graph.spot_label(use.effect.spot)}, and its column lineage is not known{why}",
         causes_of(reach, [use.effect]),
         f"Supply its column lineage, or ask {owner} and waive the change.",
     )

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from metadata_assets.catalog.facts import Consumer, Dataset, Derivation, Node
 from metadata_assets.catalog.graph import Graph
 from metadata_assets.catalog.spellings import place_of, spelling
-from metadata_assets.catalog.witnesses import SQL_WITNESS, is_harvest
+from metadata_assets.catalog.witnesses import SQL_WITNESS, is_harvest, source_of
 from metadata_assets.gate.outside import Relation
 
 _DIALECTS = {
@@ -116,7 +116,7 @@ class Locator:
     def _own_harvests(self) -> dict[str, dict[Node, Dataset]]:
         """A harvest does not name its project, so it is known by building most of the same models."""
         graph, found = self._graph, {}
-        for source in (witness.partition(":")[2] for witness in graph.witnesses() if is_harvest(witness)):
+        for source in (source_of(witness) for witness in graph.witnesses() if is_harvest(witness)):
             tables = {graph.identity.canonical(n): table for n, table in graph.harvested(source).items()}
             models = {t.label for t in tables.values() if not t.location and t.kind not in _NOT_MODELS}
             shared = models & {_label(source, relation) for relation in self._built}

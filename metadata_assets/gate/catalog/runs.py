@@ -17,9 +17,9 @@ from metadata_assets.store import ledger
 from metadata_assets.store.findings import close_finding
 from metadata_assets.store.gate_schema import announcements, forecasts, proposals, runs
 from metadata_assets.store.hashing import canonical_json
+from metadata_assets.store.schema import LARGEST_ID
 from metadata_assets.store.schema import ledger as entries
 
-_LARGEST_ID = 2**31 - 1
 _LISTED = sa.select(*(column for column in runs.c if column is not runs.c.decision))
 _NoticeKey = tuple[str, datetime | None]
 
@@ -82,7 +82,7 @@ def count_runs(connection: sa.Connection, *, verdict: str = "", proposal: str = 
 
 def listed_run(connection: sa.Connection, run_id: int) -> dict[str, Any]:
     """With `latest_id`, the newest run of the same proposal."""
-    row = connection.execute(_LISTED.filter_by(id=run_id)).first() if 0 < run_id <= _LARGEST_ID else None
+    row = connection.execute(_LISTED.filter_by(id=run_id)).first() if 0 < run_id <= LARGEST_ID else None
     if not row:
         raise _no_run(run_id)
     latest = sa.select(sa.func.max(runs.c.id)).filter_by(proposal=row.proposal)
@@ -90,7 +90,7 @@ def listed_run(connection: sa.Connection, run_id: int) -> dict[str, Any]:
 
 
 def stored_decision(connection: sa.Connection, run_id: int) -> Decision:
-    text = 0 < run_id <= _LARGEST_ID and connection.scalar(sa.select(runs.c.decision).filter_by(id=run_id))
+    text = 0 < run_id <= LARGEST_ID and connection.scalar(sa.select(runs.c.decision).filter_by(id=run_id))
     if not text:
         raise _no_run(run_id)
     return from_json(Decision, json.loads(text))

@@ -67,7 +67,7 @@ def _check(workspace: Workspace, source: str) -> Check:
 def _harvest(workspace: Workspace, source: str) -> dict[Node, Dataset]:
     # A reader of a DuckDB file would shut out the dbt of a run that is under way.
     is_shared = source_type(workspace, source) == "duckdb" and (workspace.home / "locks").is_dir()
-    with Store.as_found(workspace.home, None).lock(f"source-{source}") if is_shared else nullcontext():
+    with Store.as_found(workspace.home, None).source_lock(source) if is_shared else nullcontext():
         return table_reader(workspace, source).harvest()
 
 

@@ -9,7 +9,7 @@ from sqlglot import exp
 
 from metadata_assets.lineage.relations import CONSTANT, Column, Name, Relation, Value, record
 from metadata_assets.lineage.scope import Scope, Source
-from metadata_assets.lineage.script import RESULT
+from metadata_assets.lineage.script_tables import RESULT
 from metadata_assets.lineage.scripts.session import Session
 from metadata_assets.lineage.sources import table_parts
 

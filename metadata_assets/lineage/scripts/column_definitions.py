@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from metadata_assets.lineage.dialects import Rules
 from metadata_assets.lineage.relations import Name
-from metadata_assets.lineage.script import Layout
+from metadata_assets.lineage.script_tables import Layout
 from metadata_assets.lineage.scripts.object_names import column_name
 from metadata_assets.lineage.scripts.spans import Span
 

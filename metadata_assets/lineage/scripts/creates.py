@@ -7,7 +7,7 @@ from metadata_assets.lineage.positions import renamed
 from metadata_assets.lineage.relations import CONSTANT, Column, Name, Relation, without
 from metadata_assets.lineage.schema import Table
 from metadata_assets.lineage.scope import Source
-from metadata_assets.lineage.script import Layout
+from metadata_assets.lineage.script_tables import Layout
 from metadata_assets.lineage.scripts.column_definitions import Definition, declared_layout, read_definitions
 from metadata_assets.lineage.scripts.declarations import declare_type
 from metadata_assets.lineage.scripts.object_names import name_length, take_name

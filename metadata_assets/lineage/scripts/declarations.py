@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from metadata_assets.lineage.relations import CONSTANT, Name, Value
-from metadata_assets.lineage.script import Layout
+from metadata_assets.lineage.script_tables import Layout
 from metadata_assets.lineage.scripts.assignments import assign_row, reading_for
 from metadata_assets.lineage.scripts.column_definitions import declared_layout, read_definitions
 from metadata_assets.lineage.scripts.object_names import column_name, name_length, take_name

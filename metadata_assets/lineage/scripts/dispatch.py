@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from metadata_assets.lineage.limits import NotTraced
 from metadata_assets.lineage.positions import renamed
 from metadata_assets.lineage.relations import Name, Relation
-from metadata_assets.lineage.script import RESULT
+from metadata_assets.lineage.script_tables import RESULT
 from metadata_assets.lineage.scripts import alters, cursors
 from metadata_assets.lineage.scripts.assignments import assign
 from metadata_assets.lineage.scripts.blocks import quoted_sql

@@ -9,7 +9,7 @@ from metadata_assets.lineage.limits import NotTraced
 from metadata_assets.lineage.positions import UNNAMED, leading_columns
 from metadata_assets.lineage.relations import CONSTANT, Column, Name, Relation, UnknownColumns, Value, either
 from metadata_assets.lineage.scope import Scope, Source
-from metadata_assets.lineage.script import RESULT
+from metadata_assets.lineage.script_tables import RESULT
 from metadata_assets.lineage.scripts.changes import Change, insert_rows, joined
 from metadata_assets.lineage.scripts.object_names import column_list, column_name, take_name
 from metadata_assets.lineage.scripts.reading import Ctes, Piece, Reading

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
 from metadata_assets.lineage.relations import CONSTANT, Name, Value, record
-from metadata_assets.lineage.script import RESULT
+from metadata_assets.lineage.script_tables import RESULT
 from metadata_assets.lineage.scripts import cursors
 from metadata_assets.lineage.scripts.calls import Parameter, dotted, read_parameter
 from metadata_assets.lineage.scripts.column_definitions import read_definitions

@@ -8,7 +8,7 @@ from metadata_assets.lineage.limits import NotTraced
 from metadata_assets.lineage.parsing import guarded
 from metadata_assets.lineage.relations import CONSTANT, Value
 from metadata_assets.lineage.results import Lineage
-from metadata_assets.lineage.script import ScriptTables
+from metadata_assets.lineage.script_tables import ScriptTables
 from metadata_assets.lineage.scripts import cursors
 from metadata_assets.lineage.scripts.alters import sp_rename
 from metadata_assets.lineage.scripts.assignments import lose_track, store

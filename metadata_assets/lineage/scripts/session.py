@@ -8,7 +8,7 @@ from metadata_assets.lineage.queries import trace_query
 from metadata_assets.lineage.relations import Column, Name, Relation
 from metadata_assets.lineage.report import report
 from metadata_assets.lineage.results import Gap, Lineage, TableEdge
-from metadata_assets.lineage.script import RESULT, ScriptTables
+from metadata_assets.lineage.script_tables import RESULT, ScriptTables
 from metadata_assets.lineage.scripts.variables import Variables
 
 MAX_REREAD_TOKENS = 1_000_000

@@ -19,7 +19,7 @@ from metadata_assets.lineage.relations import (
 )
 from metadata_assets.lineage.results import TableEdge
 from metadata_assets.lineage.schema import Table
-from metadata_assets.lineage.script import Layout
+from metadata_assets.lineage.script_tables import Layout
 from metadata_assets.lineage.scripts.reading import Reading
 
 _FILL_LEADING_COLUMNS = ("postgres", "redshift", "generic")

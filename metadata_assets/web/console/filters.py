@@ -5,6 +5,8 @@ from datetime import UTC, datetime
 from typing import Any
 from urllib.parse import quote, urlencode
 
+from metadata_assets.plurals import counted
+
 _TONES = {
     "good": "passed pass healthy kept active reviewed resolved repaired proven complete succeeded approved",
     "warn": "warning warn at_risk lapsed overdue unfinished changes held stale risky",
@@ -55,10 +57,6 @@ def ago(text: str) -> str:
     if abs(seconds) < 60:
         return "just now"
     return f"{duration(seconds)} ago" if seconds > 0 else f"in {duration(-seconds)}"
-
-
-def counted(count: int, one: str, many: str | None = None) -> str:
-    return f"{count:,} {one if count == 1 else many or one + 's'}"
 
 
 FILTERS: dict[str, Callable[..., Any]] = {

@@ -26,7 +26,7 @@ def scratch_area(store: Store) -> Path:
 
 def scratch_lock(store: Store) -> Lock:
     """An erasure holds it while it deletes the area."""
-    return store.lock(f"entity-{_AREA}")
+    return store.entity_lock(_AREA)
 
 
 def new_folder(guard: Guard, kind: str) -> tuple[str, Path]:

@@ -22,10 +22,11 @@ from metadata_assets.mastering import resolve
 from metadata_assets.mastering.entities import certified_entities
 from metadata_assets.mastering.file_input import read_files, suggest_columns
 from metadata_assets.mastering.publication import NotCertifiedError
+from metadata_assets.plurals import counted
 from metadata_assets.store import ledger
 from metadata_assets.store.files import replacing
 from metadata_assets.web.console.exports import write_entity
-from metadata_assets.web.console.filters import counted, url
+from metadata_assets.web.console.filters import url
 from metadata_assets.web.console.scratch import new_folder, own_folder, scratch_lock
 from metadata_assets.web.console.tasks import Outcome, Work
 

@@ -10,7 +10,7 @@ from metadata_assets.lineage import Schema, trace_sql
 from metadata_assets.lineage.dialects import Rules
 from metadata_assets.lineage.parsing import parse_statements
 from metadata_assets.lineage.relations import Name
-from metadata_assets.lineage.script import RESULT
+from metadata_assets.lineage.script_tables import RESULT
 
 _SYSTEM_SCHEMAS = ("information_schema", "pg_catalog", "sys")
 

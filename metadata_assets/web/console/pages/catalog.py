@@ -10,7 +10,7 @@ from metadata_assets.access.policy import Permission
 from metadata_assets.catalog import search as searching
 from metadata_assets.catalog.facts import Dataset, Node, Spot
 from metadata_assets.catalog.graph import Graph
-from metadata_assets.catalog.witnesses import is_harvest
+from metadata_assets.catalog.witnesses import is_harvest, source_of
 from metadata_assets.errors import InputError
 from metadata_assets.governance.glossary import Term, read_glossary
 from metadata_assets.governance.overview import search_notes, spots_of, tags_in
@@ -124,7 +124,7 @@ def _source_of(graph: Graph, node: Node) -> str:
     witnesses = (said.witness for said in graph.statements(node, Dataset))
     label = graph.label(node)
     unharvested = node.namespace if label == node.name else label.partition(".")[0]
-    return next((witness.partition(":")[2] for witness in witnesses if is_harvest(witness)), unharvested)
+    return next((source_of(witness) for witness in witnesses if is_harvest(witness)), unharvested)
 
 
 @router.get("/glossary")

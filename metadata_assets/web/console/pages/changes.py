@@ -24,8 +24,8 @@ from metadata_assets.gate.evidence import Evidence
 from metadata_assets.gate.frozen import to_json
 from metadata_assets.gate.reports import as_json
 from metadata_assets.github.runs import record_behind
+from metadata_assets.plurals import counted
 from metadata_assets.reliability.inbox import accept
-from metadata_assets.web.console.filters import counted
 from metadata_assets.web.console.pages.catalog_names import or_not_found, place_json
 from metadata_assets.web.console.paging import PageNumber, paged, paging
 from metadata_assets.web.console.rendering import done, render

@@ -14,11 +14,11 @@ from metadata_assets.evidence.observed import observing
 from metadata_assets.evidence.pack.writing import pack_period, write_pack
 from metadata_assets.evidence.period import Period, parse_day
 from metadata_assets.evidence.verification import verify_store
+from metadata_assets.plurals import counted
 from metadata_assets.store import ledger
 from metadata_assets.store.findings import Finding, open_findings
 from metadata_assets.web.catching_up import note_due_findings
 from metadata_assets.web.console import tasks
-from metadata_assets.web.console.filters import counted
 from metadata_assets.web.console.paging import PageNumber, paging
 from metadata_assets.web.console.rendering import done, render
 from metadata_assets.web.console.routing import console_router

@@ -11,6 +11,7 @@ from metadata_assets.access.policy import Permission
 from metadata_assets.catalog.graph import Graph
 from metadata_assets.catalog.impact import Impacted
 from metadata_assets.errors import InputError
+from metadata_assets.plurals import counted
 from metadata_assets.reliability import inbox
 from metadata_assets.reliability.blast_radius import BlastRadius
 from metadata_assets.reliability.inbox import NOBODY, Filters, Item
@@ -18,7 +19,6 @@ from metadata_assets.reliability.incidents import Incident, find_incident, mean
 from metadata_assets.reliability.names import tables_at_fault
 from metadata_assets.store.findings import Severity
 from metadata_assets.web.catching_up import note_due_findings
-from metadata_assets.web.console.filters import counted
 from metadata_assets.web.console.paging import PageNumber, paged
 from metadata_assets.web.console.rendering import done, render
 from metadata_assets.web.console.routing import console_router

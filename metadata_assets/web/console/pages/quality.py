@@ -11,12 +11,13 @@ from metadata_assets.access.policy import Permission
 from metadata_assets.config.workspace import Workspace
 from metadata_assets.errors import InputError
 from metadata_assets.evidence.period import Period
+from metadata_assets.plurals import counted
 from metadata_assets.quality import history
 from metadata_assets.quality.findings import holding, key_of
 from metadata_assets.quality.overview import standing
 from metadata_assets.quality.results import OWN, Result, Status
 from metadata_assets.web.console import tasks
-from metadata_assets.web.console.filters import counted, url
+from metadata_assets.web.console.filters import url
 from metadata_assets.web.console.paging import PageNumber, paged
 from metadata_assets.web.console.rendering import render
 from metadata_assets.web.console.routing import console_router

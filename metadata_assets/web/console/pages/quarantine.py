@@ -7,10 +7,10 @@ from fastapi import Depends, Response
 
 from metadata_assets.access.policy import Permission
 from metadata_assets.errors import InputError
+from metadata_assets.plurals import counted
 from metadata_assets.quality import releases
 from metadata_assets.quality.deciding import decide_on_rows
 from metadata_assets.quality.overview import shown_rows
-from metadata_assets.web.console.filters import counted
 from metadata_assets.web.console.paging import PageNumber, paging
 from metadata_assets.web.console.rendering import done, render
 from metadata_assets.web.console.routing import console_router
