@@ -1,6 +1,9 @@
 import subprocess
-from contextlib import contextmanager, suppress
+import tempfile
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
 from random import Random
+from unittest import mock
 
 import pytest
 
@@ -32,10 +35,9 @@ def company(folder):
     return Company(folder)
 
 
-@pytest.fixture
-def small_disk(tmp_path):
-    """A company on a file system of its own, and a context in which only so many bytes are free there."""
-    (disk := tmp_path.resolve() / "disk").mkdir()
+@contextmanager
+def _mounted(disk):
+    """Yields a context in which only so many bytes are free there."""
     mount = subprocess.run(["mount", "-t", "tmpfs", "-o", "size=128m", "assay", disk], capture_output=True)
     if mount.returncode:
         pytest.skip("This user may not mount a tmpfs, which is the disk that gets full.")
@@ -53,6 +55,26 @@ def small_disk(tmp_path):
             ballast.unlink()
 
     try:
-        yield Company(Folder(disk / "company")), full
+        yield full
     finally:
         subprocess.run(["umount", "--lazy", disk], check=True)
+
+
+@pytest.fixture
+def small_disk(tmp_path):
+    """A company on a file system of its own, and the context that fills it."""
+    (disk := tmp_path.resolve() / "disk").mkdir()
+    with _mounted(disk) as full:
+        yield Company(Folder(disk / "company")), full
+
+
+@pytest.fixture
+def small_postgres(monkeypatch):
+    """The store's database on a file system of its own, the context that fills it, and a restart."""
+    # Not under `tmp_path`, which the server's user may not enter.
+    with tempfile.TemporaryDirectory(prefix="assay-disk-") as disk, ExitStack() as running:
+        full = running.enter_context(_mounted(Path(disk)))
+        with mock.patch.object(tempfile, "tempdir", disk):
+            url, restart = running.enter_context(postgres.restartable_server())
+        monkeypatch.setenv("ASSAY_DATABASE_URL", (database := postgres.Database(url)).url)
+        yield database, full, restart

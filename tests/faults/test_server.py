@@ -1,12 +1,14 @@
 """Whatever happens to the server, what it acknowledged is kept, and sending the rest again converges."""
 
+import json
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 
 import httpx
 import pytest
+import sqlalchemy as sa
 
 from metadata_assets.store.database import Store
 from tests.support.api import bearer, serving, token
@@ -14,6 +16,7 @@ from tests.support.events import edges, run, send, table
 
 pytestmark = pytest.mark.slow
 SENDERS, MESSAGES, ROUNDS = 4, 120, 3
+NEXT_LOG_FILE = "select pg_switch_wal(); select pg_logical_emit_message(true, 'test', 'begun')"
 
 
 def event(number):
@@ -39,10 +42,11 @@ class Senders:
         route, body = message(number)
         return httpx.post(f"{url}/api/v1/{route}", json=body, **self._options)
 
-    def send_through(self, url, fault, random):
+    def send_through(self, url, fault, random, allowed=(0, 200, 503)):
         """`fault` strikes some time after a random message. Returns how many were not acknowledged."""
         numbers, is_due = range(self.sent, self.sent + MESSAGES), threading.Event()
-        self.sent, trigger = numbers.stop, random.choice(numbers[: MESSAGES // 3])
+        # Not among the first, so that some message has had its reply by then.
+        self.sent, trigger = numbers.stop, random.choice(numbers[SENDERS : MESSAGES // 3])
 
         def deliver(number):
             if number == trigger:
@@ -61,10 +65,21 @@ class Senders:
             time.sleep(random.uniform(0, 0.02))
             fault()
             statuses = list(replies)
-        assert set(statuses) <= {0, 200, 503}
+        assert set(statuses) <= set(allowed)
         return len(statuses) - statuses.count(200)
 
+    @contextmanager
+    def refused(self, url, full_disk, random):
+        """Fills the disk amid the messages, and sends more while the store's own files have room."""
+        with ExitStack() as filled:
+            missed = self.send_through(url, lambda: filled.enter_context(full_disk), random, {200, 503})
+            while not missed:
+                assert self.sent < 20 * MESSAGES, "Nothing was refused."
+                missed = self.send_through(url, lambda: None, random, {200, 503})
+            yield
+
     def require_nothing_lost(self, url, monkeypatch):
+        assert self.acknowledged
         kept = httpx.get(f"{url}/api/v1/decisions", **self._options).text
         for number in range(self.sent):
             if number % 6:
@@ -88,7 +103,7 @@ def test_the_server_is_killed(store, company, random, monkeypatch):
     with serving(company.folder.path) as (_, url):
         senders.require_nothing_lost(url, monkeypatch)
     company.require_sound()
-    assert missed and senders.acknowledged
+    assert missed
 
 
 def test_postgresql_restarts_under_the_server(restart_postgres, company, random, monkeypatch):
@@ -97,16 +112,51 @@ def test_postgresql_restarts_under_the_server(restart_postgres, company, random,
         missed = sum(senders.send_through(url, restart_postgres, random) for _ in range(ROUNDS))
         senders.require_nothing_lost(url, monkeypatch)
     company.require_sound()
-    assert missed and senders.acknowledged
+    assert missed
 
 
 def test_the_disk_fills_under_the_server(small_disk, random, monkeypatch):
     company, full = small_disk
     senders = Senders(company)
     with serving(company.folder.path) as (_, url):
-        with ExitStack() as filled:
-            fill = full(but=random.randrange(200_000))
-            missed = senders.send_through(url, lambda: filled.enter_context(fill), random)
+        with senders.refused(url, full(but=random.randrange(200_000)), random):
+            pass
         senders.require_nothing_lost(url, monkeypatch)
     company.require_sound()
-    assert missed and senders.acknowledged
+
+
+def use_up_the_log(database):
+    """PostgreSQL stops when it cannot begin another file of its write-ahead log."""
+    with pytest.raises(sa.exc.OperationalError):
+        for _ in range(10):
+            database.execute(NEXT_LOG_FILE)
+
+
+def test_the_disk_fills_under_postgresql(small_postgres, company, random, monkeypatch):
+    """First its tables cannot grow, and then its log, which stops it."""
+    database, full, restart = small_postgres
+    senders, folder = Senders(company), company.folder
+    events = (run(f"file_{n}", n, outputs=[table(f"f{n}", "id:int")]) for n in range(100))
+    folder.write("events.jsonl", "\n".join(map(json.dumps, events)))
+    database.execute(NEXT_LOG_FILE)  # So that the log has room for longer than the tables.
+
+    @contextmanager
+    def full_log():
+        with full(but=0):
+            use_up_the_log(database)
+            yield
+
+    with ThreadPoolExecutor(1) as pool, serving(folder.path) as (server, url):
+        log = pool.submit(server.stderr.read)  # So many refusals could fill the pipe.
+        with senders.refused(url, full(but=random.randrange(100_000)), random):
+            assert "No space left on device" in folder.assay("ingest", "events.jsonl", exits=2).stderr
+        senders.require_nothing_lost(url, monkeypatch)
+
+        with senders.refused(url, full_log(), random):
+            assert "ASSAY_DATABASE_URL" in folder.assay("ingest", "events.jsonl", exits=2).stderr
+        restart()
+        senders.require_nothing_lost(url, monkeypatch)
+    assert "No space left on device" in log.result()
+    folder.assay("ingest", "events.jsonl")
+    assert database.execute("select count(*) from assay_events") == [(100 + senders.sent * 5 // 6,)]
+    company.require_sound()
