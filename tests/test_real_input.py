@@ -1,8 +1,14 @@
 """`assay init` and a few lines of settings, on data that is not ours."""
 
+from datetime import UTC, datetime
+
 import polars as pl
 import pytest
 
+from metadata_assets.evidence.controls.measures import jobs_succeeded
+from metadata_assets.evidence.notary import Kept
+from metadata_assets.evidence.observed import Observed
+from metadata_assets.evidence.period import Period
 from metadata_assets.mastering.entities import saved_records
 from metadata_assets.mastering.matching.scoring import pairwise_scores
 from metadata_assets.mastering.publication import latest_publication
@@ -119,6 +125,62 @@ def test_a_users_own_dbt_project_runs_behind_the_drift_checks(folder):
     report = folder.json("run", exits=1)
     assert (report["not_built"], report["errors"]) == (["dbt/models/orders", "dbt/models/revenue"], [])
     assert folder.sql("shop.duckdb", "from last_order") == [(2,)]
+
+
+def test_a_dbt_project_gains_its_warehouse_breaks_and_is_mended(folder):
+    def write_model(column):
+        folder.write(
+            "analytics/models/orders.sql", f"select id, {column} from {{{{ source('raw', 'orders') }}}}"
+        )
+        folder.write(
+            "analytics/models/paid.sql", f"{ephemeral} select id, {column} from {{{{ ref('orders') }}}}"
+        )
+        tests = f"[{{name: {column}, data_tests: [not_null]}}]"
+        folder.write("analytics/models/m.yml", f"models: [{{name: orders, columns: {tests}}}]")
+
+    def signs(kind):
+        traced = folder.json("trace", "models.total")
+        return [
+            s["summary"] for n in (traced["start"], *traced["nodes"]) for s in n["signs"] if s["kind"] == kind
+        ]
+
+    def failed_jobs():
+        with folder.store.read() as connection:
+            observed = Observed(folder.store, connection, None, Period.recent(datetime.now(UTC)), Kept())
+            return sorted(job.partition("/")[0] for job in jobs_succeeded(observed).exceptions)
+
+    ephemeral = "{{ config(materialized='ephemeral') }}"
+    folder.sql("shop.duckdb", "create schema raw; create table raw.orders as select 1 as id, 10 as amount")
+    folder.write("analytics/dbt_project.yml", "{name: analytics, profile: p}")
+    folder.write(
+        "analytics/profiles.yml", "p: {target: t, outputs: {t: {type: duckdb, path: ../shop.duckdb}}}"
+    )
+    folder.write("analytics/models/total.sql", "select count(id) as n from {{ ref('paid') }}")
+    folder.write("analytics/models/s.yml", "sources: [{name: raw, tables: [{name: orders}]}]")
+    write_model("amount")
+    folder.write("assay.yaml", "sources: {models: {project_dir: analytics}}")
+    folder.assay("run")
+    folder.assay("tag", "add", "models.orders.amount", "PII")
+
+    folder.write("assay.yaml", "sources: {shop: {path: shop.duckdb}, models: {project_dir: analytics}}")
+    folder.assay("run")
+    assert (signs("changed"), signs("failed"), failed_jobs()) == ([], [], [])
+    assert "PII" in folder.assay("tag", "show", "models.orders.amount").stdout
+
+    folder.sql("shop.duckdb", "alter table raw.orders rename amount to amt")
+    folder.assay("drift", exits=1)
+    folder.assay("drift", "accept", "--reason", "It will be mended")
+    folder.assay("run", exits=1)
+    assert (signs("failed"), failed_jobs()) == (
+        ["the last run of models.orders failed"],
+        ["assay", "dagster"],
+    )
+
+    write_model("amt")
+    folder.assay("run")
+    folder.harvest("shop")
+    assert (signs("failed"), failed_jobs()) == ([], [])
+    assert [(r["column"], r["status"]) for r in folder.json("quality")["results"]] == [("amt", "passed")]
 
 
 def test_a_dbt_model_a_replaced_view_and_a_mapping_table_feed_an_entity(folder):

@@ -35,6 +35,7 @@ from metadata_assets.config.workspace import Workspace
 from metadata_assets.errors import InputError
 from metadata_assets.harvest.dbt_process import DbtFolder, installed_program
 from metadata_assets.harvest.own_tables import hub_node, published_node
+from metadata_assets.hub.dbt_failures import report_failures
 from metadata_assets.hub.dbt_sources import DbtSource
 from metadata_assets.hub.own_lineage import report_models
 from metadata_assets.hub.project import HubProject
@@ -192,6 +193,7 @@ def _hub_step(
                 if isinstance(event, dg.Output)
             }
             models, warnings = report_models(workspace, store, hub, built.values()) if built else ({}, [])
+            report_failures(store, HUB, hub.folder.target_path)
             record_dbt_tests(store, hub.folder.target_path, node_of)
         with explained():
             check_tables(workspace, store, list(filter(None, map(node_of, models))), context.run.run_id)
@@ -235,6 +237,7 @@ def project_assets(
             invocation = _build(context, source.folder(), manifest, held, broken_tests)
             yield from invocation.stream()
             with suppress(InputError):  # dbt did not get as far as writing them, and has said why.
+                report_failures(store, source.name, source.folder().target_path)
                 record_dbt_tests(store, source.folder().target_path, lambda name: facts().node(name))
         _raise_unless_whole(invocation, held)
 

@@ -68,7 +68,8 @@ def schema_entries(graph: Graph, node: Node) -> Iterator[Entry]:
 def lineage_entries(graph: Graph, node: Node) -> Iterator[Entry]:
     label = graph.label(node)
     for at, witness, before, after in _steps(graph, graph.ever_said(node, Derivation)):
-        old, new = (set(graph.all_resolved(d.links, node)) if d else set() for d in (before, after))
+        new = set(graph.all_resolved(after.links if after else (), node))
+        old = set(graph.all_resolved(_following_renames(graph, before, new), node))
         was, now = ({link.source for link in links} for links in (old, new))
         for kind, verb, sources in (
             ("input_added", "reads", now - was),
@@ -78,6 +79,15 @@ def lineage_entries(graph: Graph, node: Node) -> Iterator[Entry]:
                 yield Entry(at, kind, None, f"{label} {verb} {graph.label(source)}", witness)
         if before and after:
             yield from _logic_entries(at, witness, label, (old, before), (new, after))
+
+
+def _following_renames(graph: Graph, before: Derivation | None, after: set[Link]) -> Iterator[Link]:
+    """To read a table under its new name is no change."""
+    read = {link.source for link in after}
+    for link in before.links if before else ():
+        renamed = graph.renamed_to(link.source)
+        is_followed = renamed in read and graph.identity.canonical(link.source) not in read
+        yield link._replace(source=renamed) if is_followed else link
 
 
 def _logic_entries(

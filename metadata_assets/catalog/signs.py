@@ -7,13 +7,20 @@ from typing import Any, Literal, NamedTuple
 
 import sqlalchemy as sa
 
-from metadata_assets.catalog.facts import Dataset, Derivation, Node, Spot
+from metadata_assets.catalog.facts import Dataset, Derivation, Job, Node, Spot
 from metadata_assets.catalog.freshness import Freshness, span
 from metadata_assets.catalog.graph import Graph
 from metadata_assets.catalog.impact import feeds
 from metadata_assets.catalog.journal import Entry, lineage_entries, schema_entries
 from metadata_assets.catalog.runs import FAILED, Run, last_finished_runs
-from metadata_assets.catalog.witnesses import HARVEST_WITNESS
+from metadata_assets.catalog.witnesses import (
+    HARVEST_WITNESS,
+    JOB_WITNESS,
+    OWN_JOBS,
+    SQL_WITNESS,
+    is_harvest,
+    source_of,
+)
 from metadata_assets.config.workspace import Workspace
 from metadata_assets.store.parts import in_parts
 from metadata_assets.store.schema import facts, harvests, measurements, nodes, runs
@@ -64,18 +71,27 @@ class Signs:
         """By the witness of each job that writes the table and whose last run failed."""
         self._read_last_runs([node])
         found = {}
-        for witness in (said.witness for said in self._graph.derivations(node)):
+        for witness in self._jobs(node):
             if (run := self._last_runs.get(witness)) and run.state in FAILED:
                 verb = "failed" if run.state == "FAIL" else "was aborted"
                 found[witness] = Sign("failed", run.event_time, f"the last run of {run.job_name} {verb}")
         return found
 
     def _read_last_runs(self, tables: Iterable[Node]) -> None:
-        graph = self._graph
-        witnesses = {said.witness for node in tables for said in graph.derivations(node)}
-        jobs = {w: job for w in witnesses if w not in self._last_runs and (job := graph.job(w))}
-        found = last_finished_runs(self._connection, list(jobs.values()), graph.as_of)
+        jobs = {w: job for node in tables for w, job in self._jobs(node).items() if w not in self._last_runs}
+        found = last_finished_runs(self._connection, list(jobs.values()), self._graph.as_of)
         self._last_runs.update(zip(jobs, found, strict=True))
+
+    def _jobs(self, node: Node) -> dict[str, Job]:
+        """By witness. A dbt model that Assay builds has its lineage from SQL, and a job named after it."""
+        graph = self._graph
+        witnesses = [said.witness for said in graph.derivations(node)]
+        witnesses += [
+            JOB_WITNESS.format(namespace=OWN_JOBS, name=said.fact.label)
+            for said in graph.statements(node, Dataset)
+            if is_harvest(said.witness) and SQL_WITNESS.format(source=source_of(said.witness)) in witnesses
+        ]
+        return {witness: job for witness in witnesses if (job := graph.job(witness))}
 
     def _lost_inputs(self, spot: Spot) -> Iterator[Sign]:
         """The walk does not follow a closed edge, and however old, it is the likeliest cause."""

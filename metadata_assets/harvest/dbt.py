@@ -22,6 +22,10 @@ from metadata_assets.lineage.dbt import DbtNode, DbtProject, trace_project
 from metadata_assets.lineage.dbt.project import DbtColumn
 
 
+def model_label(source: str, unique_id: str) -> str:
+    return f"{source}.{unique_id.split('.', 2)[2]}"
+
+
 def _tags(column: DbtColumn) -> tuple[str, ...]:
     """Many projects say `meta: {pii: true}`. Other flags there are settings, and not tags."""
     flags = [
@@ -76,7 +80,7 @@ class DbtFacts:
             for name, kind in types.items()
         ]
         return Dataset(
-            label=f"{self.source}.{described.unique_id.split('.', 2)[2]}",
+            label=model_label(self.source, described.unique_id),
             kind=described.materialized or described.resource_type,
             columns=tuple(columns),
             description=described.description or None,

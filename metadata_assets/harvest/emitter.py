@@ -89,6 +89,11 @@ class Emitter:
             with self._store.write() as connection:
                 record_moves(connection, job_witness(Node(OWN_JOBS, job)), written, datetime.now(UTC))
 
+    def report_end(self, job: str, *, has_failed: bool) -> None:
+        """Of a run that is over, and whose lineage is known in another way."""
+        state = RunState.FAIL if has_failed else RunState.COMPLETE
+        self._emit(state, Run(str(generate_new_uuid())), job, JobRun())
+
     def _emit(self, state: RunState, run: Run, job: str, report: JobRun) -> None:
         inputs = {link.source for _, derivation in report.outputs.values() for link in derivation.links}
         event = RunEvent(

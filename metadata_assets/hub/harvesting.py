@@ -11,6 +11,7 @@ from metadata_assets.catalog.declarations import declare
 from metadata_assets.catalog.facts import Dataset, Node
 from metadata_assets.catalog.graph import Graph
 from metadata_assets.catalog.history import Witness
+from metadata_assets.catalog.moves import record_placements
 from metadata_assets.catalog.witnesses import HARVEST_WITNESS, QUERIES_WITNESS, SETTINGS_WITNESS, SQL_WITNESS
 from metadata_assets.config.workspace import Workspace
 from metadata_assets.drift.findings import open_drift
@@ -89,6 +90,10 @@ def harvest_source(workspace: Workspace, store: Store, source: str) -> dict[Node
                     declare(connection, workspace)
                 record_harvest(connection, source, known, found, now, last_at)
             else:
+                if is_dbt:
+                    record_placements(
+                        connection, HARVEST_WITNESS.format(source=source), facts.namespace, found, now
+                    )
                 Witness(connection, HARVEST_WITNESS.format(source=source)).restate(Dataset, found, now)
             _forget_removed_sources(connection, workspace, now)
         if is_dbt and (path := workspace.config.sources[source].path):

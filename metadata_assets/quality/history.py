@@ -77,7 +77,10 @@ def history(
 
 
 def latest(connection: sa.Connection, until: datetime | None = None) -> list[Result]:
-    """The last result of each rule in each place, also of rules that have since been removed."""
+    """The last result of each rule in each place, also of rules that have since been removed.
+
+    Not that of a test of a lost column, once its table has been tested without it.
+    """
     own = _last_of(
         sa.select(results).where(*_during(results.c.measured_at, None, until)),
         results.c["table_name", "rule", "column_name", "origin"],
@@ -88,8 +91,16 @@ def latest(connection: sa.Connection, until: datetime | None = None) -> list[Res
         measurements.c["node_id", "name", "column_name"],
         [measurements.c.measured_at.desc(), measurements.c.passed],
     )
-    last = {result.series: result for result in _merged(Graph(connection), own, told)}
-    return [last[series] for series in sorted(last)]
+    graph = Graph(connection)
+    found = _merged(graph, own, told)
+    last = {result.series: result for result in found}
+    tested_at = {(result.origin, result.node): result.measured_at for result in found}
+    return [
+        result
+        for _, result in sorted(last.items())
+        if result.measured_at == tested_at[result.origin, result.node]
+        or not _went_with_column(graph, result, until)
+    ]
 
 
 def results_of_run(connection: sa.Connection, run_id: str, origin: str) -> list[Result]:
@@ -148,6 +159,13 @@ def _names(graph: Graph, table: str) -> tuple[str, list[tuple[str, str]]]:
         raise
     known = [name for n in (node, *graph.former_nodes(node)) for name in (n, *graph.identity.aliases(n))]
     return graph.label(node), [(name.namespace, name.name) for name in known]
+
+
+def _went_with_column(graph: Graph, result: Result, until: datetime | None) -> bool:
+    if result.origin not in (DBT, OPENLINEAGE) or not result.node or not result.column:
+        return False
+    loss = graph.lost_columns(result.node).get(result.column.casefold())
+    return loss is not None and (until is None or loss.at <= until)
 
 
 def _during(

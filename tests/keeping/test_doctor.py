@@ -162,6 +162,14 @@ def test_every_source_is_read_and_each_fault_named(new, new_postgres, monkeypatc
     assert snapshot(new.folder.path) == before and not (new.folder.path / ".assay").exists()
 
 
+def test_a_dbt_project_without_its_database_is_said_to_be_unguarded(folder):
+    folder.write("project/dbt_project.yml", "{name: p, profile: p}")
+    folder.write("project/profiles.yml", "p: {}")
+    folder.write("assay.yaml", "sources: {models: {project_dir: project}}")
+    [check] = sources.check_sources(folder.workspace, 30)
+    assert (check.status, "Add its database" in check.message) == ("warning", True)
+
+
 def test_sources_are_asked_together_and_late_ones_are_left(folder, monkeypatch):
     names = [f"late{number}" for number in range(sources._AT_ONCE + 1)]
     folder.write("a.csv", "id\n1\n")

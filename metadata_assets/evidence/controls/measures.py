@@ -14,6 +14,7 @@ from metadata_assets.evidence.controls.contract_history import contracts_in_forc
 from metadata_assets.evidence.controls.control import Measure, tally
 from metadata_assets.evidence.observed import Observed
 from metadata_assets.evidence.registers import Record, moment_or_none
+from metadata_assets.hub.run_history import own_runs
 from metadata_assets.quality.history import latest
 from metadata_assets.reliability.freshness import objectives
 from metadata_assets.reliability.incidents import incidents
@@ -105,8 +106,13 @@ def jobs_succeeded(observed: Observed) -> Measure:
     period = observed.period
     query = sa.select(*runs.c["job_namespace", "job_name", "state"]).order_by(runs.c.event_time, runs.c.id)
     finished = query.where(runs.c.state.in_(FINISHED), runs.c.event_time.between(period.start, period.end))
-    last = {f"{run.job_namespace}/{run.job_name}": run.state for run in observed.connection.execute(finished)}
-    return tally((job, state == "COMPLETE") for job, state in last.items())
+    rows = observed.connection.execute(finished)
+    last = {f"{run.job_namespace}/{run.job_name}": run.state == "COMPLETE" for run in rows}
+    # A step of Assay's own that fails early reports no event.
+    for own in reversed(own_runs(observed.store, period.start)):
+        if own.state != "running" and own.at in period:
+            last[f"dagster/{own.job}"] = own.state == "succeeded"
+    return tally(last.items())
 
 
 def contracts_kept(observed: Observed) -> Measure:

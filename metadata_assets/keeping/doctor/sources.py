@@ -50,7 +50,7 @@ def _check(workspace: Workspace, source: str) -> Check:
     cure = f"Check its settings at {where}, and that you can read it from here."
     try:
         if source_type(workspace, source) == "dbt":
-            return Check(name, "ok", _dbt_project(workspace, source))
+            return _dbt_project(workspace, source, name)
         tables = _harvest(workspace, source)
     except InputError as error:
         return Check(name, "problem", f"{str(error).rstrip('.')}. {cure}")
@@ -71,14 +71,18 @@ def _harvest(workspace: Workspace, source: str) -> dict[Node, Dataset]:
         return table_reader(workspace, source).harvest()
 
 
-def _dbt_project(workspace: Workspace, source: str) -> str:
+def _dbt_project(workspace: Workspace, source: str, name: str) -> Check:
     project = DbtSource(workspace, Store.as_found(workspace.home, None), source)
     if project.is_runnable:
         if not (profiles := project.folder().profiles_dir / "profiles.yml").is_file():
             raise InputError(f"{profiles} does not exist. Name its folder in `profiles_dir`.")
-        return "The dbt project and its profiles are there. dbt was not run."
+        if all(source_type(workspace, other) == "dbt" for other in workspace.config.sources):
+            return Check(
+                name, "warning", "No drift check guards its models. Add its database as a source too."
+            )
+        return Check(name, "ok", "The dbt project and its profiles are there. dbt was not run.")
     path = existing_path(workspace, workspace.config.sources[source].path or ".")
-    return f"dbt artifacts. Nodes: {len(read_artifacts(path).nodes):,}."
+    return Check(name, "ok", f"dbt artifacts. Nodes: {len(read_artifacts(path).nodes):,}.")
 
 
 def _mapping_mistakes(workspace: Workspace, source: str, tables: Mapping[Node, Dataset]) -> list[str]:
