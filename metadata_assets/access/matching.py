@@ -13,8 +13,9 @@ from metadata_assets.access.masking import entity_tags, masked_rows, masks
 from metadata_assets.access.policy import Permission
 from metadata_assets.config.model import fields_among
 from metadata_assets.mastering import queue
-from metadata_assets.mastering.decisions import Decision, all_decisions
+from metadata_assets.mastering.decisions import Decision, all_decisions, idle, standing
 from metadata_assets.mastering.entities import chosen_entities, saved_records
+from metadata_assets.mastering.register import retired_ids, survivor
 from metadata_assets.mastering.survivorship import NAME_MEANINGS
 
 HIDDEN = "****"
@@ -48,7 +49,26 @@ def review_items(
 def decisions(guard: Guard, entity: str | None = None) -> list[Decision]:
     _begin(guard, entity)
     with guard.store.read() as connection:
-        return masked_decisions(guard, all_decisions(connection, entity))
+        made = all_decisions(connection, entity)
+    unused = {label for name in {d.entity for d in made} for label in _idle(guard, name, made)}
+    return masked_decisions(guard, [replace(d, is_idle=d.label in unused) for d in made])
+
+
+def _idle(guard: Guard, entity: str, made: list[Decision]) -> list[str]:
+    if (records := saved_records(guard.store, entity)) is None:
+        return []
+    own = [decision for decision in made if decision.entity == entity]
+    with guard.store.read() as connection:
+        retired = retired_ids(connection, entity) if standing(own, "override") else {}
+    overridden = {d.label: survivor(d.details["mdm_id"], retired) for d in standing(own, "override")}
+    named = [key for d in own for side in ("left", "right") for key in d.details.get(side, ())]
+    is_named = pl.col("record_key").is_in(named) | pl.col("mdm_id").is_in(list(overridden.values()))
+    present = records.filter(is_named).select("record_key", "mdm_id").collect()
+    live = set(present["mdm_id"])
+    return [
+        *idle(own, present["record_key"]),
+        *(label for label in overridden if overridden[label] not in live),
+    ]
 
 
 def masked_decisions(guard: Guard, made: list[Decision]) -> list[Decision]:

@@ -31,13 +31,14 @@ def list_items(
 ) -> None:
     """List the pairs of clusters that wait for a person."""
     from metadata_assets.access.matching import review_items
+    from metadata_assets.mastering.scores import rounded_down
 
     items = review_items(guard(), datetime.now(UTC), entity, assignee)
     if output is Format.JSON:
         print_json({"items": items})
         return
     for item in items:
-        score = "" if item["score"] is None else f"{item['score']:.2f}, "
+        score = "" if item["score"] is None else f"{rounded_down(item['score'])}, "
         due = "OVERDUE since" if item["is_overdue"] else "due"
         sides = (f"{item[f'{side}_name'] or 'No name'} ({item[f'{side}_key']})" for side in ("left", "right"))
         say(f"{item['id']:>5}  {' and '.join(sides)}")
@@ -142,6 +143,7 @@ def decisions(entity: EntityOption = None, output: FormatOption = Format.TEXT) -
         return
     for decision in made:
         remarks = [decision.note, decision.undone_by and f"undone by {decision.undone_by}"]
+        remarks += ["not in force, as its records have left"] if decision.is_idle else []
         say(f"{decision.decided_at:%Y-%m-%d}  {'; '.join(filter(None, [decision.describe(), *remarks]))}")
     say(f"{counted(len(made), 'decision')}.")
 

@@ -39,7 +39,7 @@ def propose(store: Store, plan: Plan, matched: Matched, *, is_shrink_confirmed: 
             values.filter(~has_name), on="cluster_key", how="anti"
         )
         changes = register.propose_ids(
-            connection, plan.name, named, saved_ids(store, certified) if certified else None
+            connection, plan.name, named, saved_ids(store, certified) if certified else None, matched.new_keys
         )
         ids = changes.ids.drop("is_new")
         golden = _overridden(connection, plan.name, golden.join(ids, on="cluster_key"), changes.redirects)
@@ -80,13 +80,16 @@ def propose(store: Store, plan: Plan, matched: Matched, *, is_shrink_confirmed: 
         redirects=changes.redirects,
         model=matched.model,
         decisions_version=matched.decisions_version,
+        new_keys=matched.new_keys,
+        ids_abandoned=changes.abandoned,
+        idle_decisions=matched.idle_decisions,
     )
 
 
 def _values(store: Store, plan: Plan, members: pl.DataFrame, columns: list[str]) -> pl.DataFrame:
     """Survivorship runs only for clusters whose records differ from those of the last run."""
     # Polars' hashes hold within one of its releases.
-    settings = [columns, plan.rules.survivorship, pl.__version__, __version__]
+    settings = [columns, plan.rules.survivorship, pl.__version__, __version__, survivorship.REVISION]
     inputs = members.select(pl.exclude("table", "source", "source_id", "rejected_because"))
     digests = (
         members.select("cluster_key", digest=inputs.hash_rows())
@@ -145,7 +148,13 @@ def _display_name(fields: Mapping[str, str]) -> pl.Expr:
     usual = survivorship.display_name(fields)
     if "name" not in fields:
         return usual
-    return pl.when(pl.col("name.source").str.starts_with(_OVERRIDE)).then("name").otherwise(usual)
+    is_better = pl.col("name.source").str.starts_with(_OVERRIDE)
+    if "given_name" in fields and "family_name" in fields:
+        parts = pl.col("given_name.source", "family_name.source")
+        is_better |= survivorship.name_spells_out_initial() & ~pl.any_horizontal(
+            parts.str.starts_with(_OVERRIDE)
+        )
+    return pl.when(is_better).then("name").otherwise(usual)
 
 
 def _linked(golden: pl.DataFrame, name: str, targets: pl.LazyFrame | None) -> pl.DataFrame:
@@ -158,7 +167,10 @@ def _linked(golden: pl.DataFrame, name: str, targets: pl.LazyFrame | None) -> pl
 
 def _doubts(plan: Plan, matched: Matched, records: pl.DataFrame, golden: pl.DataFrame) -> pl.DataFrame:
     """One row for each pair of clusters that a steward should look at, and has not."""
-    pairs = [matched.reviews.with_columns(pl.col("score").round(3))]
+    score, threshold = pl.col("score"), plan.rules.merge_threshold
+    is_rounded_over = (score < threshold) & (score.round(3) >= threshold)
+    shown = pl.when(is_rounded_over).then((score * 1000).floor() / 1000).otherwise(score)
+    pairs = [matched.reviews.with_columns(score=shown.round(3))]
     if "email" in golden.columns:
         sharing = golden.select(email=survivorship.sound_email(), left_key=_representative()).drop_nulls()
         sharing = sharing.filter(pl.len().over(pl.col("email").hash()).is_between(2, _MOST_SHARING_AN_EMAIL))

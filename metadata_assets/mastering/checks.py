@@ -8,6 +8,7 @@ from metadata_assets.config.model import Rules
 from metadata_assets.mastering.candidates import NO_NAME
 from metadata_assets.mastering.intake import IS_QUARANTINED, REPEATED_ID
 from metadata_assets.mastering.stages import Candidates
+from metadata_assets.plurals import counted
 
 # Losing this few records is never sharp, however small the source.
 _FEW_RECORDS = 5
@@ -77,10 +78,20 @@ def no_source_shrank(candidates: Candidates, rules: Rules) -> list[str]:
         elif before - kept > tolerated:
             objections.append(
                 f"Only {kept:,} of the {before:,} ids that {source} had still go with the same name. "
-                "See whether `id` names a lasting id."
+                "Either its rows have changed along with their ids, or `id` names no lasting id. "
+                "An id that now goes with another name takes its mdm_id and decisions to that record."
             )
-    cure = "If that is right, run again with --confirm-shrink."
+    cure = f"{_losses(candidates)}If that is right, run again with --confirm-shrink."
     return [] if candidates.is_shrink_confirmed else [f"{objection} {cure}" for objection in objections]
+
+
+def _losses(candidates: Candidates) -> str:
+    losses = []
+    if candidates.ids_abandoned:
+        losses.append(f"{counted(candidates.ids_abandoned, 'mdm_id')} would end with no redirect")
+    if candidates.idle_decisions:
+        losses.append(f"these decisions would not be in force: {', '.join(candidates.idle_decisions)}")
+    return f"After this run, {', and '.join(losses)}. " if losses else ""
 
 
 CHECKS: tuple[Callable[[Candidates, Rules], list[str]], ...] = (

@@ -8,8 +8,8 @@ import polars as pl
 from metadata_assets.config.model import MappingTable, fields_among
 from metadata_assets.errors import InputError, did_you_mean
 from metadata_assets.mastering import intake
-from metadata_assets.mastering.continuity import compare_with_last
-from metadata_assets.mastering.decisions import Decision, all_decisions, constraints, standing, version_of
+from metadata_assets.mastering.continuity import compare_with_last, rekeyed
+from metadata_assets.mastering.decisions import all_decisions, constraints, idle, under_new_keys, version_of
 from metadata_assets.mastering.entities import Plan, certified_entities, saved_records
 from metadata_assets.mastering.intake import InputTable
 from metadata_assets.mastering.matching import MatchSettings, match_records
@@ -28,10 +28,15 @@ def match_entity(
 ) -> Matched:
     frames = [intake.take_in(table) for table in tables]
     sizes, left_out = compare_with_last(store, plan, tables, frames)
+    new_keys = rekeyed(store, plan, frames, sizes)
+    renamed = dict(new_keys.select("old_key", "new_key").iter_rows())
+    recognised = dict(sorted(new_keys["source"].value_counts().iter_rows()))
+    for source, count in recognised.items():
+        sizes[source][2] += count
     records = intake.keyed([*frames, *left_out], plan.rules.repeated_ids)
     usable = matchable(records)
     with store.read() as connection:
-        decisions = all_decisions(connection, plan.name)
+        decisions = [under_new_keys(made, renamed) for made in all_decisions(connection, plan.name)]
         certified = certified_entities(connection).get(plan.name)
     must_link, cannot_link = constraints(decisions, usable["record_key"])
     model = certified.model if certified and not retrain and certified.plan.kind == plan.kind else None
@@ -53,6 +58,7 @@ def match_entity(
     )
     MatchMemory(result.model, result.state).save(store, plan.name)
     is_placed = pl.col("rejected_because").is_null()
+    unused = idle(decisions, pl.concat([usable["record_key"], quarantined]))
     return Matched(
         rows_read=sum(table.rows.height for table in tables) + sum(frame.height for frame in left_out),
         source_sizes=sizes,
@@ -68,8 +74,15 @@ def match_entity(
             *result.warnings,
             *_unknown_sources(plan, records, pointers),
             *_undated(tables, frames),
-            *_idle(decisions, pl.concat([usable["record_key"], quarantined])),
+            *(
+                f"{source} has new keys. {count:,} of its {sizes[source][0]:,} records were recognised by "
+                "their values, and keep their mdm_ids and decisions."
+                for source, count in recognised.items()
+            ),
+            *_idle(unused),
         ],
+        new_keys=new_keys,
+        idle_decisions=unused,
     )
 
 
@@ -149,9 +162,6 @@ def _undated(tables: Sequence[InputTable], frames: Sequence[pl.DataFrame]) -> li
     ]
 
 
-def _idle(decisions: Sequence[Decision], keys: pl.Series) -> list[str]:
-    made = standing(decisions, "link", "separate")
-    sides = [(decision.label, decision.details[side]) for decision in made for side in ("left", "right")]
-    present = set(keys.filter(keys.is_in([key for _, side in sides for key in side]))) if sides else set()
-    idle = dict.fromkeys(label for label, side in sides if present.isdisjoint(side))
-    return [f"These decisions name records that have left their source: {', '.join(idle)}."] if idle else []
+def _idle(labels: Sequence[str]) -> list[str]:
+    listed = ", ".join(labels)
+    return [f"These decisions name records that have left their source: {listed}."] if labels else []

@@ -6,7 +6,8 @@ import polars as pl
 
 from metadata_assets.config.model import fields_among
 from metadata_assets.mastering.entities import Plan, saved_records
-from metadata_assets.mastering.intake import InputTable
+from metadata_assets.mastering.intake import RECORD_KEY, InputTable
+from metadata_assets.mastering.rekeying import NEW_KEYS, new_keys
 from metadata_assets.mastering.survivorship import display_name
 from metadata_assets.store.database import Store
 
@@ -44,6 +45,19 @@ def compare_with_last(
     # A column that only this call's sources filled is theirs to bring again, or to drop.
     theirs = last.filter(is_covered).select(pl.all().count()).collect().row(0, named=True)
     return sizes, [left_out.select(c.name for c in left_out if c.count() or not theirs[c.name])]
+
+
+def rekeyed(
+    store: Store, plan: Plan, frames: Sequence[pl.DataFrame], sizes: dict[str, list[int]]
+) -> pl.DataFrame:
+    """The old and new keys of the rows that can be recognised, in sources that lost most of their keys."""
+    found, last = [NEW_KEYS.to_frame()], saved_records(store, plan.name)
+    for source, (before, now, kept) in sizes.items():
+        if last is not None and now and kept * 2 < before:
+            own = pl.col("source") == source
+            rows = pl.concat([frame.filter(own) for frame in frames], how="diagonal")
+            found.append(new_keys(last.filter(own).collect(), rows.with_columns(record_key=RECORD_KEY)))
+    return pl.concat(found)
 
 
 def _named(records: pl.LazyFrame) -> pl.LazyFrame:

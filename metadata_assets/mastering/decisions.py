@@ -1,8 +1,8 @@
 """Stewards' decisions. They name records and not clusters, so they outlast every later run."""
 
 from collections import defaultdict, deque
-from collections.abc import Iterable, Sequence
-from dataclasses import asdict, dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
 from datetime import datetime
 from itertools import pairwise, product
 from typing import Any, Literal
@@ -40,6 +40,8 @@ class Decision:
     decided_at: datetime
     undone_by: str | None
     undone_at: datetime | None
+    is_idle: bool = False
+    """Its records have left, so it is not in force. Only lists for people work that out."""
 
     @property
     def label(self) -> str:
@@ -106,6 +108,11 @@ def decide(
                 f"{'; '.join(decision.describe() for decision in conflict)}. "
                 f"Undo one first, as in `assay review undo {conflict[0].label}`."
             )
+    return _record(connection, row, steward)
+
+
+def _record(connection: sa.Connection, row: dict[str, Any], steward: Steward) -> Decision:
+    entity, kind, details = row["entity"], row["kind"], row["details"]
     decision = Decision(
         **connection.execute(decisions.insert().values(row).returning(decisions)).one()._asdict()
     )
@@ -129,11 +136,50 @@ def standing_named(connection: sa.Connection, name: str) -> Decision:
 
 def undo(connection: sa.Connection, name: str, steward: Steward) -> Decision:
     decision = standing_named(connection, name)
+    _end(connection, decision, steward)
+    connection.execute(reviews.update().filter_by(id=decision.review_id).values(state="open"))
+    return decision
+
+
+def _end(connection: sa.Connection, decision: Decision, steward: Steward) -> None:
     undone = {"undone_by": steward.actor, "undone_at": steward.at}
     connection.execute(decisions.update().filter_by(id=decision.id).values(undone))
-    connection.execute(reviews.update().filter_by(id=decision.review_id).values(state="open"))
     ledger.append(connection, "steward.undo", {"decision": decision.id}, actor=steward.actor, at=steward.at)
-    return decision
+
+
+def under_new_keys(decision: Decision, new_keys: Mapping[str, str]) -> Decision:
+    if decision.kind == "override" or not new_keys:
+        return decision
+    sides = {side: [new_keys.get(key, key) for key in decision.details[side]] for side in ("left", "right")}
+    return replace(decision, details=sides)
+
+
+def carry_over(connection: sa.Connection, entity: str, new_keys: Mapping[str, str], at: datetime) -> int:
+    """Replaces the decisions on records that have new keys, since the ledger holds each to its old ones.
+
+    Returns by how much `version_of` has grown.
+    """
+    made = all_decisions(connection, entity)
+    for old in standing(made, "link", "separate"):
+        if (new := under_new_keys(old, new_keys)) == old:
+            continue
+        origin = f"carried over from {old.label} of {old.actor}"
+        policy = Steward(ledger.POLICY, at, f"{origin}: {old.note}" if old.note else origin)
+        _end(connection, old, policy)
+        row = {"entity": entity, "kind": old.kind, "details": new.details, "review_id": old.review_id}
+        _record(connection, row | {"note": policy.note, "actor": policy.actor, "decided_at": at}, policy)
+        item = reviews.update().filter_by(id=old.review_id)
+        connection.execute(item.values(left_key=new.pair[0], right_key=new.pair[1]))
+    return version_of(all_decisions(connection, entity)) - version_of(made)
+
+
+def idle(made: Sequence[Decision], keys: pl.Series) -> list[str]:
+    """The labels of the links and separations that have a side with none of these records."""
+    sides = [
+        (d.label, d.details[side]) for d in standing(made, "link", "separate") for side in ("left", "right")
+    ]
+    present = set(keys.filter(keys.is_in([key for _, side in sides for key in side]))) if sides else set()
+    return list(dict.fromkeys(label for label, side in sides if present.isdisjoint(side)))
 
 
 def contradiction(made: Sequence[Decision]) -> list[Decision]:

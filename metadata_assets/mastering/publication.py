@@ -17,7 +17,7 @@ from deltalake.exceptions import DeltaError
 from metadata_assets.errors import InputError
 from metadata_assets.mastering import delta
 from metadata_assets.mastering.checks import CHECKS
-from metadata_assets.mastering.decisions import all_decisions
+from metadata_assets.mastering.decisions import all_decisions, carry_over
 from metadata_assets.mastering.entities import (
     Certified,
     Plan,
@@ -27,7 +27,7 @@ from metadata_assets.mastering.entities import (
 )
 from metadata_assets.mastering.match_log import new_entries
 from metadata_assets.mastering.queue import open_items, sync_queue
-from metadata_assets.mastering.register import IdChanges, register_ids, retired_ids, survivor
+from metadata_assets.mastering.register import IdChanges, carry_past_ids, register_ids, retired_ids, survivor
 from metadata_assets.mastering.stages import Candidates
 from metadata_assets.mastering.suppression.screening import Screen
 from metadata_assets.store import ledger
@@ -94,6 +94,7 @@ def publish(store: Store, plan: Plan, candidates: Candidates) -> tuple[Publicati
         now = datetime.now(UTC)
         with store.write() as connection:
             _register(connection, plan, candidates, now)
+            applied = candidates.decisions_version + _follow_new_keys(connection, plan, candidates, now)
             sync_queue(connection, plan, candidates.doubts, now)
             decisions, retired = all_decisions(connection, plan.name), retired_ids(connection, plan.name)
             waiting = open_items(connection, plan.name)
@@ -116,7 +117,7 @@ def publish(store: Store, plan: Plan, candidates: Candidates) -> tuple[Publicati
         entries = new_entries(delta.read_if_there(path("match_log")), candidates.pairs, decisions, now)
         versions["match_log"] = delta.append(path("match_log"), entries)
 
-        publication = Publication(store.home, plan.name, versions, candidates.decisions_version)
+        publication = Publication(store.home, plan.name, versions, applied)
         if publication != latest_publication(store, plan.name):
             _record(store, publication, entries, now)
         return publication, tables
@@ -131,10 +132,17 @@ def _register(connection: sa.Connection, plan: Plan, candidates: Candidates, now
         raise InputError(
             f"{plan.name} was certified again since these candidates were made. Run it from its match."
         )
-    register_ids(
-        connection, plan.name, IdChanges(**candidates.id_changes, redirects=candidates.redirects), now
-    )
+    ids, begun, ended = (candidates.id_changes[name] for name in ("ids", "begun", "ended"))
+    register_ids(connection, plan.name, IdChanges(ids, begun, ended, candidates.redirects), now)
     remember_entity(connection, Certified(plan, candidates.version, candidates.model))
+
+
+def _follow_new_keys(connection: sa.Connection, plan: Plan, candidates: Candidates, now: datetime) -> int:
+    """Returns by how much the version of the decisions has grown. The candidates follow these already."""
+    if not (new_keys := dict(candidates.new_keys.select("old_key", "new_key").iter_rows())):
+        return 0
+    carry_past_ids(connection, plan.name, new_keys)
+    return carry_over(connection, plan.name, new_keys, now)
 
 
 def record_publication(connection: sa.Connection, publication: Publication, at: datetime) -> None:

@@ -30,6 +30,8 @@ class IdChanges:
     ended: pl.DataFrame
     """`record_key`, for records that left or moved."""
     redirects: dict[str, str | None]
+    abandoned: int = 0
+    """How many ids lose their last record, and redirect nowhere."""
 
 
 def retired_ids(connection: sa.Connection, entity: str) -> dict[str, str]:
@@ -57,11 +59,16 @@ def last_ids(connection: sa.Connection, entity: str, record_keys: Collection[str
 
 
 def propose_ids(
-    connection: sa.Connection, entity: str, clusters: pl.DataFrame, current: pl.DataFrame | None
+    connection: sa.Connection,
+    entity: str,
+    clusters: pl.DataFrame,
+    current: pl.DataFrame | None,
+    new_keys: pl.DataFrame,
 ) -> IdChanges:
     """`clusters` has `record_key` and `cluster_key`. Only merges and splits go through `assign_ids`.
 
     `current` is each record's `mdm_id` as the store has it, if the caller has that more cheaply to hand.
+    A record in `new_keys` has the claims of its old key.
     """
     query = sa.select(memberships.c.record_key, memberships.c.mdm_id).filter_by(entity=entity)
     if current is None:
@@ -69,6 +76,11 @@ def propose_ids(
     ended = query.where(memberships.c.valid_to.is_not(None)).order_by(memberships.c.valid_from)
     earlier = read_frame(connection, ended, _MEMBERSHIPS)
     retired = retired_ids(connection, entity)
+    if new_keys.height:
+        # A run that was killed may have registered the new keys already.
+        new_keys = new_keys.join(current, left_on="new_key", right_on="record_key", how="anti")
+        rekeyed = pl.col("record_key").replace(new_keys["old_key"], new_keys["new_key"])
+        current, earlier = current.with_columns(rekeyed), earlier.with_columns(rekeyed)
 
     members = clusters.join(current, on="record_key", how="left")
     last_id = pl.col("mdm_id")
@@ -102,12 +114,34 @@ def propose_ids(
     moved = now.filter(pl.col("mdm_id").ne_missing(pl.col("mdm_id_now")))
     has_leavers = members["mdm_id"].count() < current.height
     left = current.join(clusters, on="record_key", how="anti") if has_leavers else current.clear()
-    return IdChanges(
-        ids=ids,
-        begun=moved.select("record_key", mdm_id="mdm_id_now").sort("record_key"),
-        ended=pl.concat([left.select("record_key"), moved.drop_nulls("mdm_id").select("record_key")]),
-        redirects=assignment.redirects,
-    )
+    begun = moved.select("record_key", mdm_id="mdm_id_now")
+    gone = pl.concat([left.select("record_key"), moved.drop_nulls("mdm_id").select("record_key")])
+    if new_keys.height:
+        carried = new_keys.join(current, left_on="new_key", right_on="record_key", how="semi")
+        placed = clusters.join(carried, left_on="record_key", right_on="new_key", how="semi")
+        begun = pl.concat([begun, placed.join(ids, on="cluster_key").select(begun.columns)]).unique()
+        gone = gone.join(carried, left_on="record_key", right_on="new_key", how="anti")
+        gone = pl.concat([gone, carried.select(record_key="old_key")])
+    abandoned = set(left.join(ids, on="mdm_id", how="anti")["mdm_id"]) - assignment.redirects.keys()
+    return IdChanges(ids, begun.sort("record_key"), gone, assignment.redirects, len(abandoned))
+
+
+def carry_past_ids(connection: sa.Connection, entity: str, new_keys: Mapping[str, str]) -> None:
+    """Gives each new key the other ids that its record has had, so that a merge can still be undone."""
+    rows = defaultdict(list)
+    remaining = iter([*new_keys, *new_keys.values()])
+    while chunk := list(islice(remaining, _IDS_PER_QUERY)):
+        query = sa.select(memberships).filter_by(entity=entity).where(memberships.c.record_key.in_(chunk))
+        for row in connection.execute(query):
+            rows[row.record_key].append(row)
+    past = [
+        row._asdict() | {"record_key": new}
+        for old, new in new_keys.items()
+        for row in rows[old]
+        if all(row.mdm_id != own.mdm_id and row.valid_from != own.valid_from for own in rows[new])
+    ]
+    if past:
+        connection.execute(memberships.insert(), past)
 
 
 def _new_ids(count: int) -> pl.Series:

@@ -2,7 +2,8 @@
 
 import json
 import shutil
-from dataclasses import dataclass, fields
+from dataclasses import MISSING, dataclass, fields
+from dataclasses import field as optional
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
@@ -10,6 +11,7 @@ import polars as pl
 
 from metadata_assets.config.model import fields_among
 from metadata_assets.errors import InputError
+from metadata_assets.mastering.rekeying import NEW_KEYS
 from metadata_assets.store.database import Store
 
 Frames = dict[str, pl.DataFrame]
@@ -61,6 +63,8 @@ class _Stage:
                 raise InputError(f"{cls.step}/{entity} has not run yet. Run it first, or run everything.")
             for field in fields(cls):
                 path = folder / field.name
+                if not path.exists() and (field.default, field.default_factory) != (MISSING, MISSING):
+                    continue  # An earlier release wrote this stage.
                 if field.type is pl.DataFrame:
                     values[field.name] = _read(path)
                 elif field.type is Frames:
@@ -105,6 +109,9 @@ class Matched(_Stage):
     model: dict[str, Any]
     decisions_version: int
     warnings: list[str]
+    new_keys: pl.DataFrame = optional(default_factory=NEW_KEYS.to_frame)
+    """The records that are known under another key."""
+    idle_decisions: list[str] = optional(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -128,6 +135,9 @@ class Candidates(_Stage):
     redirects: dict[str, str | None]
     model: dict[str, Any]
     decisions_version: int
+    new_keys: pl.DataFrame = optional(default_factory=NEW_KEYS.to_frame)
+    ids_abandoned: int = 0
+    idle_decisions: list[str] = optional(default_factory=list)
 
     @property
     def crosswalk(self) -> pl.DataFrame:

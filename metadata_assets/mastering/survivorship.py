@@ -7,15 +7,21 @@ import polars as pl
 
 from metadata_assets.mastering.matching import is_placeholder
 
+REVISION = 2
+"""Raise it when other values would win, so that those of earlier runs are not reused."""
 SOURCE_KEYS_JOINED_BY = "; "
 NAME_MEANINGS = ("name", "org_name", "given_name", "family_name")
 # Where there is no name field at all, the first of these that there is stands in for it.
 _MAIN_MEANINGS = ("code", "address", "email", "national_id", "tax_id", "phone", "text")
 _STAND_IN = (
-    r"(?i)^(?:[0 +()./-]{5,}|(?:1900-01-01|1899-12-30|9999-12-31)|"
+    r"(?i)^(?:[0 +()./-]{5,}|(?:1900-01-01|1899-12-3[01]|1753-01-01|0001-01-01|9999-12-31)|"
     r"(?:no[._-]?e?mail|none|unknown|n/?a|null)@.*)$"
 )
 _ROWS = 1 << 32
+# Only letters that have a case: in other scripts one character can be a whole name.
+_INITIALS = r"^\p{Cased}(?:[ .-]+\p{Cased})*\.?$"
+_HAS_INITIAL = r"(?:^|[ ,])\p{Cased}(?:[ .]|$)"
+_TITLE = r"^(?:dr|mr|mrs|ms|miss|mx|prof)\b\.? *"
 _EMAIL = r"^[^@\s,;]+@(?:[^@\s,;.]+\.)+[^@\s,;.]{2,}$"
 
 
@@ -50,10 +56,17 @@ def surviving_values(members: pl.DataFrame, columns: Sequence[str], rules: Mappi
     return golden.drop("cluster")
 
 
+def says_nothing(value: pl.Expr) -> pl.Expr:
+    return is_placeholder(value) | value.str.contains(_STAND_IN)
+
+
 def _winners(members: pl.DataFrame, column: str, rule: str) -> pl.DataFrame:
-    usable = members.lazy().filter(~is_placeholder(pl.col(column)), ~pl.col(column).str.contains(_STAND_IN))
+    usable = members.lazy().filter(~says_nothing(pl.col(column)))
     if rule == "most_frequent":
         merit = pl.len().over(pl.col(column).str.to_lowercase().hash() ^ pl.col("cluster").hash())
+        if column in ("given_name", "name") and members[column].str.contains(_HAS_INITIAL).any():
+            usable = usable.join(_votes_of_initials(usable, column), on="row", how="left")
+            merit += pl.col("votes").fill_null(0)
     elif rule == "most_recent" and "updated_at" in members.columns:
         merit = pl.col("updated_at").rank("dense").fill_null(0)
     else:
@@ -64,6 +77,35 @@ def _winners(members: pl.DataFrame, column: str, rule: str) -> pl.DataFrame:
     rank = pl.col("row").cast(pl.Int64) - merit.cast(pl.Int64) * _ROWS
     best = usable.select("cluster", rank=rank).group_by("cluster").agg(pl.col("rank").min())
     return best.select("cluster", row=pl.col("rank") % _ROWS).collect()
+
+
+def _votes_of_initials(usable: pl.LazyFrame, column: str) -> pl.LazyFrame:
+    """An initial also counts for each name that it could stand for, which therefore always beats it."""
+    shortened = usable.filter(pl.col(column).str.contains(_HAS_INITIAL))
+    name = _plain(pl.col(column))
+    if column == "name":
+        name = name.str.replace(r"^([^,]*), *(.*)$", "$2 $1").str.replace(_TITLE, "")
+        is_short, last_word = name.str.contains(r"^\p{Cased}[ .]"), name.str.extract(r"(\w+)\W*$")
+    else:
+        is_short, last_word = name.str.contains(_INITIALS), pl.lit("")
+    names = usable.join(shortened, on="cluster", how="semi").select(
+        "row", "cluster", is_short=is_short, short_form=name.str.head(1) + last_word
+    )
+    votes = pl.col("is_short").sum().over("cluster", "short_form")
+    return names.select("row", votes=pl.when(~pl.col("is_short")).then(votes))
+
+
+def _plain(name: pl.Expr) -> pl.Expr:
+    return name.str.normalize("NFKD").str.replace_all(r"\p{M}", "").str.to_lowercase()
+
+
+def name_spells_out_initial() -> pl.Expr:
+    """Whether `given_name` is only an initial, and `name` has the word that it stands for."""
+    is_initial = pl.col("given_name").str.contains(_INITIALS)
+    name, given, family = (_plain(pl.when(is_initial).then(c)) for c in ("name", "given_name", "family_name"))
+    name = name.str.replace(r"^([^,]*), *(.*)$", "$2 $1").str.replace(_TITLE, "")
+    first_word = name.str.extract(r"^(\w{2,}) ?\W")
+    return first_word.str.starts_with(given.str.head(1)) & (first_word != family)
 
 
 def display_name(fields: Mapping[str, str]) -> pl.Expr:
