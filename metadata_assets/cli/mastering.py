@@ -29,7 +29,7 @@ def resolve(
     ],
     out: Annotated[Path, typer.Option(help="The folder for crosswalk.csv, golden.csv and the rest.")],
     mapping: Annotated[
-        Path | None, typer.Option(help="JSON that says what columns mean. Default: inferred.")
+        Path | None, typer.Option(help="JSON that says what columns mean. The rest are inferred.")
     ] = None,
     entity: Annotated[str | None, typer.Option(help="person, org_unit, location or vendor.")] = None,
     name: Annotated[
@@ -92,9 +92,12 @@ def explain(
 
 
 def _print_pair(pair: dict[str, Any]) -> None:
+    from metadata_assets.mastering.scores import rounded_down
+
+    score = rounded_down(pair["score"], 3) if pair["decision"] == "review" else f"{pair['score']:.3f}"
     place = "one cluster" if pair["is_merged"] else "different clusters"
     say(f"\n{pair['left']} and {pair['right']} are in {place}.")
-    say(f"By their fields: {pair['decision']}, with a score of {pair['score']:.3f} ({pair['method']}).\n")
+    say(f"By their fields: {pair['decision']}, with a score of {score} ({pair['method']}).\n")
     rows = [
         (f["field"], f["left"] or "", f["right"] or "", f["agreement"], f"{f['bits']:+.1f}")
         for f in pair["fields"]

@@ -176,6 +176,9 @@ class FileMapping(Rules, Columns):
     """The mapping file of `assay resolve`."""
 
     entity: Kind | None = None
+    infer: bool | None = None
+    """Whether columns that `fields` leaves out are inferred. Unset: yes, unless a person chose before."""
+    ignore: tuple[Text, ...] = ()
 
 
 def fields_among(columns: Iterable[str]) -> dict[str, str]:

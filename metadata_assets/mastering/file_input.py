@@ -77,24 +77,51 @@ def input_tables(
             raise InputError(
                 f"{sheet}: none of its columns has a known meaning: {', '.join(sheet.rows.columns)}. {cure}"
             )
-        rows = pl.DataFrame([sheet.rows[column].alias(name) for name, column in columns.renames.items()])
-        tables.append(
-            (
-                sheet,
-                InputTable(
-                    source, rows, columns, last["id_fields"] if last else list(columns.hub_names.values())
-                ),
-            )
-        )
+        warnings += _also_inferred(sheet, columns, mapping, last)
+        id_fields = last["id_fields"] if last else list(columns.hub_names.values())
+        tables.append((sheet, InputTable(source, hub_rows(sheet, columns), columns, id_fields)))
     named = [
         any(meaning in NAME_MEANINGS for meaning in table.columns.fields.values()) for _, table in tables
     ]
     warnings += [
-        f"{sheet} has no column known to be a name, so its records are rejected unless they match another's."
-        for (sheet, _), has_name in zip(tables, named, strict=True)
+        f"{sheet} has no column known to be a name, so its records are rejected unless they match another's. "
+        + ("Upload it again and choose one." if confirmed else _how_to_name(sheet, table.columns, plan.kind))
+        for (sheet, table), has_name in zip(tables, named, strict=True)
         if any(named) and not has_name
     ]
     return tables, warnings
+
+
+def hub_rows(sheet: Sheet, columns: Columns) -> pl.DataFrame:
+    return pl.DataFrame([sheet.rows[column].alias(name) for name, column in columns.renames.items()])
+
+
+def _how_to_name(sheet: Sheet, columns: Columns, kind: str) -> str:
+    unused = [column for column in sheet.rows.columns if column not in columns.columns_read]
+    meaning = "name" if kind in ("person", "location") else "org_name"
+    parts = ", or given_name and family_name" if kind == "person" else ""
+    return f'Say which it is with --mapping, as in {{"fields": {{"COLUMN": "{meaning}"}}}}{parts}.' + (
+        f" Not used: {', '.join(unused)}." if unused else ""
+    )
+
+
+def _also_inferred(
+    sheet: Sheet, columns: Columns, mapping: FileMapping, last: dict[str, Any] | None
+) -> list[str]:
+    """Whoever listed a file's fields may have left a column out on purpose, so they are told once."""
+    told = present_columns(sheet, mapping).fields
+    known = {*told, *map(sheet.column, last["columns"]["fields"] if last else ())}
+    added = [column for column in columns.fields if column not in known]
+    if not (told and added) or mapping.infer:
+        return []
+    return [
+        f"{sheet}: beside the mapping's fields, these were inferred: {', '.join(added)}. "
+        'To leave columns out, list them in "ignore", or set "infer": false.'
+    ]
+
+
+def is_told_by(mapping: FileMapping, sheet: Sheet) -> bool:
+    return any(map(sheet.column, (*mapping.fields, *mapping.ignore)))
 
 
 def suggest_columns(sheets: Sequence[Sheet], plan: Plan) -> tuple[list[Columns], list[str]]:
@@ -135,16 +162,23 @@ def reading_of(table: InputTable, last: dict[str, Any] | None, *, is_told: bool)
     }
 
 
-def _columns(sheet: Sheet, mapping: Columns, kind: str) -> Columns:
-    columns = _present(sheet, mapping)
-    if not mapping.fields:
-        columns = columns.model_copy(update={"fields": infer_fields(sheet.rows, kind)})
-    own_id = columns.id or infer_id(sheet.rows, columns)
-    source = columns.source if mapping.source or mapping.fields else infer_source(sheet.rows, own_id)
+def _columns(sheet: Sheet, mapping: FileMapping, kind: str) -> Columns:
+    """The mapping corrects inference: it has the last word on its columns, and on its meanings."""
+    told = present_columns(sheet, mapping)
+    rows = sheet.rows.drop({column for name in mapping.ignore if (column := sheet.column(name))})
+    taken = {*told.fields, *told.references, *(link.column for link in told.links.values())}
+    guessed = {
+        column: meaning
+        for column, meaning in ({} if mapping.infer is False else infer_fields(rows, kind)).items()
+        if not told.fields or (column not in taken and meaning not in told.fields.values())
+    }
+    columns = told.model_copy(update={"fields": told.fields | guessed})
+    own_id = columns.id or infer_id(rows, columns)
+    source = columns.source if mapping.source or told.fields else infer_source(rows, own_id)
     return columns.model_copy(update={"id": own_id, "source": source})
 
 
-def _present(sheet: Sheet, told: Columns) -> Columns:
+def present_columns(sheet: Sheet, told: Columns) -> Columns:
     """Those of the columns that the sheet has, as it spells them."""
 
     def found(by_column: dict[str, Any]) -> dict[str, Any]:
@@ -168,10 +202,19 @@ def _present(sheet: Sheet, told: Columns) -> Columns:
 def _as_last_read(sheet: Sheet, columns: Columns, mapping: FileMapping, last: dict[str, Any]) -> Columns:
     """What this call's mapping leaves open stays as it was. Above all the id, on which every mdm_id hangs."""
     before = Columns.model_validate(last["columns"])
-    still = _present(sheet, before)
-    if last["is_told"] and not mapping.fields and len(still.fields) == len(before.fields):
-        told = _present(sheet, mapping).model_dump(exclude_defaults=True)
-        columns = Columns.model_validate(still.model_dump() | told)
+    still = present_columns(sheet, before)
+    told = present_columns(sheet, mapping)
+    is_unchanged = len(still.fields) == len(before.fields) and told.fields.items() <= still.fields.items()
+    if last["is_told"] and mapping.infer is None and is_unchanged:
+        ignored = set(map(sheet.column, mapping.ignore))
+        # In the mapping's order, which numbers the columns of one meaning.
+        kept = told.fields | {c: meaning for c, meaning in still.fields.items() if c not in ignored}
+        said = (
+            columns.model_dump()
+            if told.fields
+            else still.model_dump() | told.model_dump(exclude_defaults=True)
+        )
+        columns = Columns.model_validate(said | {"fields": kept})
     if not mapping.source and still.source:
         columns = columns.model_copy(update={"source": still.source})
     if sheet.column(mapping.id):
@@ -199,13 +242,15 @@ def _is_one_source(sheets: list[tuple[Sheet, Columns]]) -> bool:
 
 def _absent_columns(sheets: Sequence[Sheet], mapping: FileMapping, document: Document) -> list[str]:
     """A mapping may serve files that this call leaves out, so only a likely misspelling is an error."""
-    used = {sheet.column(name) for sheet in sheets for name in mapping.columns_read}
+    named = [*mapping.columns_read, *mapping.ignore]
+    used = {sheet.column(name) for sheet in sheets for name in named}
     unused = {_squeezed(c): c for sheet in sheets for c in sheet.rows.columns if c not in used}
     mistakes, warnings = [], []
-    for name in mapping.columns_read:
+    for name in named:
         if any(sheet.column(name) for sheet in sheets):
             continue
-        absent = f'{document.where(*mapping.setting_of(name))}: no file has a column "{name}".'
+        setting = ("ignore",) if name in mapping.ignore else mapping.setting_of(name)
+        absent = f'{document.where(*setting)}: no file has a column "{name}".'
         if near := get_close_matches(_squeezed(name), unused, n=1, cutoff=0.8):
             mistakes.append(f'{absent} Did you mean "{unused[near[0]]}"?')
         else:

@@ -1,6 +1,7 @@
 """Guesses what columns mean, from their names and then their values. The word lists are model-written."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 
 import polars as pl
@@ -9,7 +10,49 @@ from anyascii import anyascii
 from metadata_assets.config.model import Columns
 
 _SAMPLE_ROWS = 2000
-_FILLER = r"(?:(?:primary|main|home|work|business|billing|shipping|mailing|contact|customer|employee|emp) )?"
+_FILLER = (
+    r"(?:(?:primary|main|home|work|business|billing|shipping|mailing|contact|customer|employee|emp|"
+    r"client|member|patient|person|staff|student|applicant) ){0,2}"
+)
+_SHORT_FORMS = {
+    "name": "nm nme",
+    "first": "fst frst",
+    "last": "lst",
+    "given": "gvn",
+    "family": "fam fmly",
+    "surname": "srnm surnm",
+    "fname": "fnm firstnm",
+    "lname": "lnm lastnm",
+    "birth": "bth brth",
+    "date": "dt dte",
+    "email": "eml",
+    "phone": "ph phn",
+    "mobile": "mob mbl",
+    "number": "nbr nr",
+    "address": "adr addrs",
+    "line": "ln",
+    "postal": "pstl",
+    "code": "cd cde",
+    "country": "ctry cntry",
+    "province": "prov",
+    "primary": "prim pri",
+    "customer": "cust cst",
+    "employee": "empl ee",
+    "client": "clnt",
+    "contact": "cntct",
+    "member": "mbr memb",
+    "patient": "pat",
+    "person": "pers prsn",
+    "vendor": "vend vndr",
+    "supplier": "supp suppl",
+    "company": "cmpny",
+    "manager": "mgr mngr",
+    "supervisor": "supv",
+    "assistant": "asst",
+    "emergency": "emerg emrg",
+    "kin": "nok",
+}
+_IN_FULL = {short: word for word, shorts in _SHORT_FORMS.items() for short in shorts.split()}
 # Tried in order on the words of a column's name. `unit`, `site` and `maker` are names that show the kind.
 _HEADINGS = {
     "email": r".*\be ?mail(?: ?(?:address|addr|id))?|mail|correo|courriel",
@@ -46,7 +89,7 @@ _OF_SOMEONE_ELSE = (
     r"\b(manager|supervisor|assistant|emergency|spouse|partner|kin|parent|guardian|referrer)s?\b"
 )
 _OWN_ID = r"(?:(?:record|rec|unique|source) ?)?id|uid|uuid|key|pk"
-_SOME_ID = r".*\b(?:id|no|nr|num|number|key|ref)|[a-z]{3,}id|badge"
+_SOME_ID = r".*\b(?:id|no|nr|nbr|num|number|key|ref)|[a-z]{3,}id|badge"
 
 
 def plain_heading(column: str) -> str:
@@ -54,18 +97,30 @@ def plain_heading(column: str) -> str:
     return " ".join(re.findall(r"[a-z]+|\d+", anyascii(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", column)).lower()))
 
 
+def _table_prefix(columns: Sequence[str]) -> str:
+    """A few letters that most columns start with, as in `c_name`, `c_phone` and `c_city`."""
+    starts = Counter(found[0] for c in columns if (found := re.match(r"[a-z]{1,3} ", plain_heading(c))))
+    return next((start for start, count in starts.items() if count > max(2, len(columns) / 2)), "")
+
+
+def _clue(heading: str) -> str | None:
+    return next((c for c, words in _HEADINGS.items() if re.fullmatch(f"{_FILLER}(?:{words})", heading)), None)
+
+
+def _in_full(heading: str) -> str:
+    return " ".join(_IN_FULL.get(word, word) for word in heading.split())
+
+
 def _clues(rows: pl.DataFrame) -> dict[str, str]:
-    clues = {}
+    clues, prefix = {}, _table_prefix(rows.columns)
     # By heading, so that "Address 1" is the first address wherever its column stands.
     for column in sorted(
         rows.head(_SAMPLE_ROWS), key=lambda c: (plain_heading(c.name).count(" "), plain_heading(c.name))
     ):
         heading = re.sub(r" \d+$", "", plain_heading(column.name))
-        if re.search(_OF_SOMEONE_ELSE, heading):
+        if re.search(_OF_SOMEONE_ELSE, _in_full(heading)):
             continue
-        clue = next(
-            (c for c, words in _HEADINGS.items() if re.fullmatch(f"{_FILLER}(?:{words})", heading)), None
-        )
+        clue = _clue(heading) or _clue(_in_full(heading)) or _clue(_in_full(heading.removeprefix(prefix)))
         if clue is None and _mostly(column, r"^[^@\s]+@[^@\s]+\.\w+$", 0.8):
             clue = "email"
         if clue:
@@ -122,13 +177,16 @@ def infer_id(rows: pl.DataFrame, taken: Columns) -> str | None:
 
     Never a row number, which would name another record after the next sort.
     """
-    headings = {column: plain_heading(column) for column in rows.columns}
+    # "Emp #" is a number. A bare "#" counts rows.
+    headings = {
+        column: plain_heading(re.sub(r"(?<=\w)[\s._]*[#№]\s*$", " no", column)) for column in rows.columns
+    }
     for column, heading in headings.items():
         if re.fullmatch(_OWN_ID, heading):
             return column
     rows = rows.unique()
     for column, heading in headings.items():
-        is_like_id = re.fullmatch(_SOME_ID, heading) and not re.match(r"row|line", heading)
+        is_like_id = re.fullmatch(_SOME_ID, heading) and not re.match(r"row|line|seq", heading)
         if (
             is_like_id
             and column not in taken.columns_read

@@ -25,12 +25,14 @@ from metadata_assets.mastering.entities import (
 from metadata_assets.mastering.file_input import (
     Sheet,
     input_tables,
+    is_told_by,
     read_files,
     read_mapping_tables,
     reading_of,
 )
 from metadata_assets.mastering.inference import infer_fields, infer_kind
 from metadata_assets.mastering.intake import InputTable
+from metadata_assets.mastering.lookalikes import lookalikes
 from metadata_assets.mastering.publication import publish
 from metadata_assets.mastering.queue import with_names
 from metadata_assets.mastering.stages import Matched
@@ -95,8 +97,12 @@ def _resolve(store: Store, request: Request, tell: Callable[[str], None]) -> Out
         raise InputError(f"--out would overwrite the input {overwritten.pop()}. Give another folder.")
     plan = plan_for(store, request, mapping, sheets)
     tables, warnings = input_tables(sheets, mapping, document, plan, request.confirmed)
-    is_told = bool(mapping.fields or request.confirmed)
-    readings = {t.name: reading_of(t, plan.readings.get(t.name), is_told=is_told) for _, t in tables}
+    is_confirmed = bool(request.confirmed)
+    readings = {
+        t.name: reading_of(t, plan.readings.get(t.name), is_told=is_confirmed or is_told_by(mapping, sheet))
+        for sheet, t in tables
+    }
+    alike = lookalikes(store, plan, [sheet for sheet, table in tables if not table.columns.source])
     plan = replace(plan, readings=plan.readings | readings)
     listed = read_mapping_tables(plan)
     if request.out:
@@ -119,6 +125,12 @@ def _resolve(store: Store, request: Request, tell: Callable[[str], None]) -> Out
         if request.out:
             exported = published | {"crosswalk": crosswalk, "rejected": rejected}
             warnings += _export(store, request.out, plan.name, exported)
+    # A source that this call ends has moved to the new name, and is not doubled.
+    warnings += [
+        f"{each} Both sources are kept." if is_confirmed else each.warning
+        for each in alike
+        if each.source in published["crosswalk"]["source"]
+    ]
     if kept_out.height:
         warnings.append(f"Kept out {kept_out.height:,} of the records, as those of somebody who was erased.")
     return Outcome(
