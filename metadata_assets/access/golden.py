@@ -10,6 +10,7 @@ from typing import Any
 
 import polars as pl
 
+from metadata_assets.access.accents import any_accents
 from metadata_assets.access.guard import Guard
 from metadata_assets.access.masking import entity_tags, masked_rows, masks
 from metadata_assets.access.policy import Permission
@@ -20,6 +21,8 @@ from metadata_assets.mastering.entities import certified_entities, chosen_entiti
 from metadata_assets.mastering.publication import latest_publication
 
 _MATCHING_DATA = ("source_keys", "value_sources", "confidence", "flags")
+# A pattern has a bounded size.
+_LONGEST_WORD = 100
 
 
 @dataclass(frozen=True)
@@ -104,7 +107,9 @@ class GoldenTable:
 
     def _mentions(self, word: str) -> pl.Expr:
         searched = ("mdm_id", "display_name", *fields_among(self._tags))
-        found = (_text(c).str.contains(word, literal=True) for c in searched if c not in self._masks)
+        is_literal = len(word) > _LONGEST_WORD
+        pattern = word if is_literal else any_accents(word)
+        found = (_text(c).str.contains(pattern, literal=is_literal) for c in searched if c not in self._masks)
         return pl.any_horizontal(pl.lit(False), *found)
 
 

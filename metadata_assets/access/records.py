@@ -14,6 +14,7 @@ from metadata_assets.errors import InputError
 from metadata_assets.mastering.differences import likeness, marked
 from metadata_assets.mastering.entities import saved_records
 from metadata_assets.mastering.intake import one_per_key
+from metadata_assets.mastering.survivorship import says_nothing
 
 _MOST_OTHERS = 10
 
@@ -61,6 +62,10 @@ class SourceRecords:
     def _compared(self, field: str, left: str | None, right: str | None) -> dict[str, Any]:
         if field in self.masked:
             state, pieces = "masked", (marked(left, None)[0], marked(right, None)[0])
+        elif pl.select(
+            says_nothing(pl.lit(pl.Series([left, right], dtype=pl.String).drop_nulls())).any()
+        ).item():
+            state, pieces = "placeholder", (marked(left, None)[0], marked(right, None)[0])
         else:
             state, pieces = likeness(left, right), marked(left, right)
         return {"field": field, "state": state, "left": pieces[0], "right": pieces[1]}

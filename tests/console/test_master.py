@@ -103,7 +103,7 @@ def test_an_upload_in_a_session_must_come_from_its_form(console):
 
 
 def test_bad_uploads_are_refused_with_the_reason(console, monkeypatch):
-    assert "not a CSV or Excel file" in send(console, {"a.csv.gz": "x"}).text
+    assert "not a CSV, Excel or Parquet file" in send(console, {"a.csv.gz": "x"}).text
     assert "same name" in send(console, {"a.csv": "x", "b/A.csv": "y"}).text
     summary = finished(console.api, send(console, {"a.xlsx": "not a workbook"}))["outcome"]["summary"]
     assert summary.startswith("a.xlsx is not a workbook")
@@ -164,3 +164,30 @@ def test_an_analyst_gets_masked_values_and_no_matching_data(console):
     assert {each.status_code for each in pages} == {200}
     for text in (sheets["Golden records"].write_csv(), *(each.text for each in pages)):
         assert not [word for word in ("Quillfoot", "Newname", "home@", "1980-03-24", "hr:1") if word in text]
+
+
+def test_search_finds_a_name_without_its_accents(console):
+    Hub(console.folder).resolve(a="id,name\n1,Jo Ink\n2,Zoë Müller\n")
+    for words, found in (("zoe MULLER", 1), ("é" * 100, 0), ("é" * 200, 0)):
+        assert len(console.json(f"/master/person?q={words}")["records"]["rows"]) == found
+
+
+@pytest.mark.slow
+def test_a_monthly_export_is_offered_its_source_and_read_exactly_as_confirmed(console):
+    console.load()
+    export = io.BytesIO()
+    pl.read_csv(CRM.encode(), infer_schema=False).write_parquet(export)
+    page, form = suggested(console, {"CRM (March).parquet": export.getvalue()})
+    assert form["source-0"] == "crm"
+    assert console.json(page)["sources"] == [{"name": "crm", "records": 3}, {"name": "hr", "records": 3}]
+    assert "look like those of crm" in console.get(page).text
+    console.task(page, **form | {"source-0": "march", "action": "suggest"})
+    assert console.json(page)["files"][0]["source"] == "march"
+    assert console.task(page, **form | {"use-0-4": ""})["outcome"]["summary"].startswith("6 records")
+    assert "postcode" not in Hub(console.folder).resolve(crm=CRM)["mappings"][0]["fields"].values()
+
+    # A steward learns nothing of a source that is not theirs.
+    console.act_as("steward", domains=["hr"])
+    page, form = suggested(console, {"guess.csv": CRM})
+    draft = console.json(page)
+    assert (form["source-0"], draft["warnings"], len(draft["sources"])) == ("guess", [], 1)

@@ -114,3 +114,23 @@ def test_a_steward_goes_round_the_items_of_their_domain(console):
     assert console.settle(last, "reject").headers["location"] == f"/review/{first['id']}"
     assert console.json(f"/review/{first['id']}")["last_decision"]["item"] == last["id"]
     assert console.settle(first, "reject").headers["location"] == "/review"
+
+
+def test_a_placeholder_is_not_shown_as_a_difference(console):
+    header = "id,name,dob,city\n"
+    Hub(console.folder).resolve(
+        a=f"{header}1,Jo Ink,1900-01-01,n/a\n", b=f"{header}1,Jo Ink,1980-03-24,Fable\n"
+    )
+    guard = Guard(console.folder.store, None, Caller("ada", (Grant("admin", "restricted"),)))
+    rows = SourceRecords(guard, "person").side_by_side("a:1", "b:1")["fields"]
+    assert [row["state"] for row in rows] == ["same", "placeholder", "placeholder"]
+    assert not any(piece["differs"] for row in rows for piece in (*row["left"], *row["right"]))
+
+
+def test_a_decision_whose_records_have_left_is_not_shown_in_force(console):
+    hub = Hub(console.folder)
+    hub.resolve(a="id,name\n1,Jo Ink\n2,Zoë Müller\n")
+    hub.review("separate", "a:1", "a:2")
+    assert "not in force" not in console.get("/review/decisions").text
+    hub.resolve(a="id,name\n2,Zoë Müller\n")
+    assert "not in force" in console.get("/review/decisions").text

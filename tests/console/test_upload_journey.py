@@ -20,7 +20,7 @@ def test_a_steward_uploads_and_reviews_by_keys(folder, browser):
             api.base_url.join("/master"), token(folder.store, "steward", "sam", domains=["hr", "crm"])
         )
         page.get_by_role("link", name="Upload files").click()
-        page.get_by_label("CSV or Excel files").set_input_files(
+        page.get_by_label("CSV, Excel or Parquet files").set_input_files(
             [folder.path / "hr.csv", folder.path / "crm.xlsx"]
         )
         page.get_by_role("button", name="Upload").click()

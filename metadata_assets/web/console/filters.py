@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 from typing import Any
 from urllib.parse import quote, urlencode
 
+from metadata_assets.mastering.scores import rounded_down
 from metadata_assets.plurals import counted
 
 _TONES = {
@@ -60,5 +61,5 @@ def ago(text: str) -> str:
 
 
 FILTERS: dict[str, Callable[..., Any]] = {
-    each.__name__: each for each in (tone, number, share, duration, moment, ago, counted)
+    each.__name__: each for each in (tone, number, share, duration, moment, ago, counted, rounded_down)
 }

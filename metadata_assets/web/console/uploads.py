@@ -5,7 +5,7 @@ import json
 import shutil
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
@@ -19,8 +19,9 @@ from metadata_assets.erasure.progress import outstanding
 from metadata_assets.errors import InputError
 from metadata_assets.governance.vocabulary import PII
 from metadata_assets.mastering import resolve
-from metadata_assets.mastering.entities import certified_entities
-from metadata_assets.mastering.file_input import read_files, suggest_columns
+from metadata_assets.mastering.entities import Certified, certified_entities
+from metadata_assets.mastering.file_input import Sheet, read_files, suggest_columns
+from metadata_assets.mastering.lookalikes import Lookalike, lookalikes, source_sizes
 from metadata_assets.mastering.publication import NotCertifiedError
 from metadata_assets.plurals import counted
 from metadata_assets.store import ledger
@@ -156,10 +157,40 @@ def _loading(guard: Guard) -> Iterator[None]:
         raise InputError(f"{refusal} Nothing was changed.") from None
 
 
+def _may_replace(guard: Guard, source: str) -> bool:
+    return guard.ask(Permission.DECIDE, domains.of_sources(guard.config, [source]), [PII]).is_allowed
+
+
+def _resembled(
+    guard: Guard, known: dict[str, Certified], sheets: Sequence[Sheet], choice: Choice
+) -> list[Lookalike]:
+    """Only sources that the caller may replace, since a likeness confirms a guess at what they hold."""
+    given = {sheet.source for sheet in sheets}
+    for name, certified in known.items():
+        plan = certified.plan
+        is_elsewhere = choice.name is None and any(
+            given & other.plan.readings.keys() - plan.readings.keys() for other in known.values()
+        )
+        if plan.is_from_files and choice.name in (None, name) and not is_elsewhere:
+            theirs = {source: last for source, last in plan.readings.items() if _may_replace(guard, source)}
+            if found := lookalikes(guard.store, replace(plan, readings=theirs), sheets):
+                return found
+    return []
+
+
 def _draft(guard: Guard, upload: Upload, choice: Choice) -> dict[str, Any]:
     sheets = read_files(upload.arguments(choice))
     with guard.store.read() as connection:
         known = certified_entities(connection)
+    sources, likenesses = dict(zip(upload.files, choice.sources, strict=True)), []
+    for each in _resembled(guard, known, sheets, choice):
+        # Once a person has named the sources, they stay.
+        if choice.name is None and each.source not in sources.values():
+            sources[each.sheet.path] = each.source
+            likenesses.append(f"{each} So that source is suggested. Give it another name to keep both.")
+        else:
+            likenesses.append(f"{each} To replace them and not add to them, make its source {each.source}.")
+    sheets = [replace(sheet, source=sources[sheet.path]) for sheet in sheets]
     name, kind = resolve.name_and_kind(known, sheets, choice.name, choice.kind)
     if name in guard.config.entities or (name in known and not known[name].plan.is_from_files):
         name = f"{name}_files"
@@ -172,7 +203,12 @@ def _draft(guard: Guard, upload: Upload, choice: Choice) -> dict[str, Any]:
         "kind": kind,
         "files": [
             {"name": path.name, "source": source, "is_known": source in plan.readings}
-            for path, source in zip(upload.files, choice.sources, strict=True)
+            for path, source in sources.items()
+        ],
+        "sources": [
+            {"name": source, "records": size}
+            for source, size in source_sizes(guard.store, name).items()
+            if _may_replace(guard, source)
         ],
         "sheets": [
             {
@@ -193,5 +229,5 @@ def _draft(guard: Guard, upload: Upload, choice: Choice) -> dict[str, Any]:
             }
             for sheet, columns in zip(sheets, suggested, strict=True)
         ],
-        "warnings": warnings,
+        "warnings": [*likenesses, *warnings],
     }

@@ -1,4 +1,4 @@
-"""From CSV or Excel files to golden records. Open to whoever may decide in the files' sources."""
+"""From uploaded files to golden records. Open to whoever may decide in the files' sources."""
 
 import re
 from collections.abc import AsyncGenerator
@@ -21,7 +21,7 @@ from metadata_assets.web.console.uploads import Choice, Upload
 from metadata_assets.web.console.visits import Submits, Visit, Visits
 
 MOST_MEGABYTES, MOST_FILES = 50, 10
-ENDINGS = (".csv", ".tsv", ".txt", ".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+ENDINGS = (".csv", ".tsv", ".txt", ".xlsx", ".xlsm", ".xlsb", ".xls", ".ods", ".parquet", ".pq")
 _ROLES = ("id", "source", "updated_at")
 _LONGEST_NAME = 200
 
@@ -102,7 +102,9 @@ def confirm(visit: Annotated[Visit, Depends(Submits(Permission.DECIDE))], upload
 def _file_name(sent: str) -> str:
     name = re.split(r"[/\\]", sent)[-1]
     if Path(name).suffix.lower() not in ENDINGS:
-        raise InputError(f"{name} is not a CSV or Excel file. Its name must end in {', '.join(ENDINGS)}.")
+        raise InputError(
+            f"{name} is not a CSV, Excel or Parquet file. Its name must end in {', '.join(ENDINGS)}."
+        )
     if not name.isprintable() or len(name.encode()) > _LONGEST_NAME:
         raise InputError("A file's name is too long, or holds a control character. Rename it.")
     return name
