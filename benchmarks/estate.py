@@ -36,7 +36,7 @@ from metadata_assets.ingest.splitting import split_bytes
 from metadata_assets.reliability.watch import catch_up
 from metadata_assets.store.pooled import PooledStore
 from metadata_assets.store.reliability_schema import looks
-from metadata_assets.store.schema import harvests, nodes
+from metadata_assets.store.schema import harvests, nodes, runs
 
 SOURCES, CORE_TABLES, MARTS, CONSUMERS, COLUMNS = 340, 510, 250, 200, 25
 WAREHOUSE = "postgres://warehouse.invalid:5432"
@@ -127,6 +127,7 @@ class Estate:
         store, now = PooledStore(workspace.home), datetime.now(UTC)
         self._harvest(store, workspace, now - timedelta(days=7))
         _look_daily(store, now)
+        _run_daily(store)
         intake = Intake(store, lambda: None)
         _record(intake, self._first_day(now - timedelta(days=2)))
         assert not declare_if_changed(store, workspace)
@@ -251,6 +252,20 @@ def _look_daily(store, now):
             for day in range(2 if number // 3 % 30 == 4 else 0, 7)
         ]
         connection.execute(looks.insert(), rows)
+
+
+def _run_daily(store):
+    """Each job also ran on the 29 days before its one day of events. Pages count a month of runs."""
+    with store.write() as connection:
+        last = connection.execute(sa.select(runs)).all()
+        for day in range(1, 30):
+            earlier = [
+                run._asdict()
+                | {"id": f"{run.id}-{day}"}
+                | {name: getattr(run, name) - timedelta(days=day) for name in ("event_time", "started_at")}
+                for run in last
+            ]
+            connection.execute(runs.insert(), earlier)
 
 
 def _team(source):

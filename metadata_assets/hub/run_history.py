@@ -19,6 +19,7 @@ _DAGSTER_RUNS = sa.table(
 )
 State = Literal["succeeded", "failed", "running"]
 _DAGSTER_STATES: dict[str, State] = {"SUCCESS": "succeeded", "FAILURE": "failed", "CANCELED": "failed"}
+_LATEST, _DAY_SECONDS = 3, 86_400
 
 
 class PastRun(NamedTuple):
@@ -29,6 +30,29 @@ class PastRun(NamedTuple):
     at: datetime
     """When it ended, or else when it was last heard of."""
     seconds: float | None
+
+
+class Tally(NamedTuple):
+    daily: Counter[tuple[date, State]]
+    lengths: Sequence[float]
+    """The seconds of those that succeeded, where they are known."""
+    latest: list[PastRun]
+
+    def to_json(self, days: Sequence[date]) -> dict[str, Any]:
+        daily, states = self.daily, Counter[State]()
+        for (_, state), number in daily.items():
+            states[state] += number
+        return {
+            "total": states.total(),
+            "ended": states.total() - states["running"],
+            "succeeded": states["succeeded"],
+            "timed": len(self.lengths),
+            "median_seconds": median(self.lengths) if self.lengths else None,
+            "days": [
+                {"day": d, "succeeded": daily[d, "succeeded"], "failed": daily[d, "failed"]} for d in days
+            ],
+            "latest": [run._asdict() for run in self.latest],
+        }
 
 
 def own_runs(store: Store, since: datetime) -> list[PastRun]:
@@ -45,29 +69,36 @@ def own_runs(store: Store, since: datetime) -> list[PastRun]:
     return list(map(_own, rows))
 
 
-def reported_runs(store: Store, since: datetime, until: datetime) -> list[PastRun]:
-    """From OpenLineage events, newest first. A step of a known run is not counted again."""
-    parents = runs.alias()
-    query = sa.select(runs).where(
+def own_tally(store: Store, since: datetime) -> Tally:
+    found = own_runs(store, since)
+    lengths = [run.seconds for run in found if run.state == "succeeded" and run.seconds is not None]
+    return Tally(Counter((run.at.date(), run.state) for run in found), lengths, found[:_LATEST])
+
+
+def reported_tally(store: Store, since: datetime, until: datetime) -> Tally:
+    """From OpenLineage events, of which a month may have millions. A step of a known run is not counted."""
+    parents, ended, began = runs.alias(), runs.c.event_time, runs.c.started_at
+    counted = sa.select(runs).where(
         runs.c.job_namespace != OWN_JOBS,
-        runs.c.event_time.between(since, until),
+        ended.between(since, until),
         ~sa.exists().where(parents.c.id == runs.c.parent_id),
     )
+    day = sa.func.date(ended, type_=sa.Date)
+    if store.is_sqlite:
+        seconds = sa.func.round((sa.func.julianday(ended) - sa.func.julianday(began)) * _DAY_SECONDS, 3)
+    else:
+        seconds = sa.func.date_part("epoch", ended.op("-")(began))
+    timed = sa.case((sa.and_(runs.c.state == "COMPLETE", began <= ended), sa.cast(seconds, sa.Text)))
+    by_day = counted.with_only_columns(
+        day, runs.c.state, sa.func.count(), sa.func.aggregate_strings(timed, " ")
+    )
+    newest = counted.order_by(ended.desc(), runs.c.id).limit(_LATEST)
+    daily, lengths = Counter[tuple[date, State]](), list[float]()
     with store.read() as connection:
-        return list(map(_reported, connection.execute(query.order_by(runs.c.event_time.desc(), runs.c.id))))
-
-
-def summary(found: Sequence[PastRun], days: Sequence[date]) -> dict[str, Any]:
-    states, daily = Counter(run.state for run in found), Counter((run.at.date(), run.state) for run in found)
-    lengths = [run.seconds for run in found if run.state == "succeeded" and run.seconds is not None]
-    return {
-        "total": len(found),
-        "ended": len(found) - states["running"],
-        "succeeded": states["succeeded"],
-        "timed": len(lengths),
-        "median_seconds": median(lengths) if lengths else None,
-        "days": [{"day": d, "succeeded": daily[d, "succeeded"], "failed": daily[d, "failed"]} for d in days],
-    }
+        for on, state, number, listed in connection.execute(by_day.group_by(day, runs.c.state)):
+            daily[on, _state(state)] += number
+            lengths += map(float, (listed or "").split())
+        return Tally(daily, lengths, list(map(_reported, connection.execute(newest))))
 
 
 def _own(row: sa.Row[Any]) -> PastRun:
@@ -77,9 +108,10 @@ def _own(row: sa.Row[Any]) -> PastRun:
 
 
 def _reported(row: sa.Row[Any]) -> PastRun:
-    if row.state not in FINISHED:
-        return PastRun(row.id, row.job_name, "running", row.event_time, None)
-    is_timed = row.started_at and row.started_at <= row.event_time
+    is_timed = row.state in FINISHED and row.started_at and row.started_at <= row.event_time
     seconds = (row.event_time - row.started_at).total_seconds() if is_timed else None
-    state: State = "failed" if row.state in FAILED else "succeeded"
-    return PastRun(row.id, row.job_name, state, row.event_time, seconds)
+    return PastRun(row.id, row.job_name, _state(row.state), row.event_time, seconds)
+
+
+def _state(reported: str) -> State:
+    return "failed" if reported in FAILED else "succeeded" if reported in FINISHED else "running"

@@ -159,6 +159,11 @@ def test_a_step_of_a_reported_run_is_not_counted_again(folder, api):
             connection.execute(schema.runs.insert().values(id=name, **job, **times))
     shown = twin(api, "/")["runs"]
     assert [shown[key] for key in ("kind", "ended", "succeeded", "median_seconds")] == ["reported", 2, 1, 90]
+    assert shown["days"][-1] == {"day": str(now.date()), "succeeded": 1, "failed": 1}
+    assert sorted((run["state"], run["seconds"]) for run in shown["latest"]) == [
+        ("failed", 90),
+        ("succeeded", 90),
+    ]
 
 
 def test_hub_targets_show_their_counts_to_those_who_may_read_matching_data(folder, api):

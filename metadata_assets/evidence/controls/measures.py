@@ -7,7 +7,8 @@ import sqlalchemy as sa
 
 from metadata_assets.access.activity import KIND as UNUSUAL_ACTIVITY
 from metadata_assets.access.tokens import all_tokens
-from metadata_assets.catalog.runs import FINISHED
+from metadata_assets.catalog.facts import Job
+from metadata_assets.catalog.runs import last_finished_runs
 from metadata_assets.drift.findings import KIND as DRIFT
 from metadata_assets.erasure.history import past_erasures
 from metadata_assets.evidence.controls.contract_history import contracts_in_force, was_kept
@@ -104,10 +105,13 @@ def models_reviewed(observed: Observed) -> Measure:
 def jobs_succeeded(observed: Observed) -> Measure:
     """The last run of every job that ran was a success."""
     period = observed.period
-    query = sa.select(*runs.c["job_namespace", "job_name", "state"]).order_by(runs.c.event_time, runs.c.id)
-    finished = query.where(runs.c.state.in_(FINISHED), runs.c.event_time.between(period.start, period.end))
-    rows = observed.connection.execute(finished)
-    last = {f"{run.job_namespace}/{run.job_name}": run.state == "COMPLETE" for run in rows}
+    ran = sa.select(*runs.c["job_namespace", "job_name"]).distinct()
+    rows = observed.connection.execute(ran.where(runs.c.event_time.between(period.start, period.end)))
+    last = {
+        f"{run.job_namespace}/{run.job_name}": run.state == "COMPLETE"
+        for run in last_finished_runs(observed.connection, [Job(*row) for row in rows], period.end)
+        if run and run.event_time in period
+    }
     # A step of Assay's own that fails early reports no event.
     for own in reversed(own_runs(observed.store, period.start)):
         if own.state != "running" and own.at in period:

@@ -26,7 +26,7 @@ from metadata_assets.web.console.visits import Visit, Visits
 
 router = console_router()
 Runs = Literal["own", "reported"]
-_MOST_FINDINGS, _MOST_RUNS, _MOST_GAPS, _SOURCES_A_PAGE = 6, 3, 5, 8
+_MOST_FINDINGS, _MOST_GAPS, _SOURCES_A_PAGE = 6, 5, 8
 
 
 @router.get("/")
@@ -65,16 +65,15 @@ def overview(
 
 def _runs(visit: Visit, chosen: Runs | None) -> dict[str, Any]:
     store, period = visit.guard.store, Period.recent(visit.now)
-    found: dict[Runs, list[run_history.PastRun]] = {
-        "own": run_history.own_runs(store, period.start),
-        "reported": run_history.reported_runs(store, period.start, period.end),
+    found: dict[Runs, run_history.Tally] = {
+        "own": run_history.own_tally(store, period.start),
+        "reported": run_history.reported_tally(store, period.start, period.end),
     }
-    kinds = [kind for kind, runs in found.items() if runs]
+    kinds = [kind for kind, tally in found.items() if tally.daily]
     kind = chosen or (kinds[0] if kinds else "own")
-    return run_history.summary(found[kind], period.days()) | {
+    return found[kind].to_json(period.days()) | {
         "kind": kind,
         "kinds": kinds,
-        "latest": [run._asdict() for run in found[kind][:_MOST_RUNS]],
         "dagster_url": os.environ.get("ASSAY_DAGSTER_URL", "").rstrip("/") or None,
     }
 
