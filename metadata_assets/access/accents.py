@@ -28,5 +28,5 @@ def any_accents(word: str) -> str:
         # A dotted capital I keeps its dot as a mark when it is lowered.
         return rf"[\x{{{ord(letters):x}}}{accented[letters]}]" + r"\x{307}?" * (letters == "i")
 
-    plain = unicodedata.normalize("NFC", word).translate(str.maketrans(_plain_letters()))
+    plain = unicodedata.normalize("NFC", word).translate({ord(a): b for a, b in _plain_letters().items()})
     return "".join(map(pattern, re.findall(r"(?s)ss|ae|oe|th|.", plain.replace("i\u0307", "i"))))
