@@ -36,7 +36,7 @@ from fastapi.concurrency import run_in_threadpool
 from metadata_assets.store.pooled import PooledStore
 
 ASSAY = str(Path(sys.executable).with_name("assay"))
-SENDERS, DAYS_IN_A_FILE = 8, 5
+SENDERS, DAYS_IN_A_FILE, JOBS_AT_ONCE = 8, 5, 16
 
 
 class Traffic:
@@ -51,13 +51,18 @@ class Traffic:
         mark = uuid.uuid4().hex[:6]
         return [replace(table, name=f"{table.name}_{mark}_{n}") for n, table in enumerate(self._like)]
 
-    def runs(self, tables):
-        """One of each table's job, later than any before."""
-        at = self._began + timedelta(minutes=next(self._rounds))
-        times = {"START": at, "COMPLETE": at + timedelta(seconds=30)}
+    def runs(self, tables, *, at_once=None):
+        """One of each table's job, later than any before.
+
+        By default all start together. That is the worst case: each START is written before its run's end.
+        """
+        began, step = self._began + timedelta(minutes=next(self._rounds)), timedelta(seconds=30) / len(tables)
+        length = step * at_once if at_once else timedelta(seconds=30)
+        starts = [began + step * number * bool(at_once) for number in range(len(tables))]
         return [
             (table, [json.dumps(self._estate.event(table, t, state, at)) for state, t in times.items()])
-            for table in tables
+            for table, at in zip(tables, starts, strict=True)
+            for times in [{"START": at, "COMPLETE": at + length}]
         ]
 
 
@@ -169,6 +174,8 @@ def main(folder, scale, jobs):
     from_file("file, one unchanged day", folder, traffic.runs(tables))
     days = [run for _ in range(DAYS_IN_A_FILE) for run in traffic.runs(tables)]
     from_file(f"file, {DAYS_IN_A_FILE} unchanged days", folder, days)
+    days = [run for _ in range(DAYS_IN_A_FILE) for run in traffic.runs(tables, at_once=JOBS_AT_ONCE)]
+    from_file(f"the same, {JOBS_AT_ONCE} jobs at a time", folder, days)
 
     tables = traffic.new_tables()
     with serving([ASSAY, "serve"], folder) as server:

@@ -29,7 +29,7 @@ def resolve(
     ],
     out: Annotated[Path, typer.Option(help="The folder for crosswalk.csv, golden.csv and the rest.")],
     mapping: Annotated[
-        Path | None, typer.Option(help="JSON that says what columns mean. The rest are inferred.")
+        Path | None, typer.Option(help="JSON that says what columns mean. Default: inferred.")
     ] = None,
     entity: Annotated[str | None, typer.Option(help="person, org_unit, location or vendor.")] = None,
     name: Annotated[

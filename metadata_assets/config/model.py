@@ -177,7 +177,7 @@ class FileMapping(Rules, Columns):
 
     entity: Kind | None = None
     infer: bool | None = None
-    """Whether columns that `fields` leaves out are inferred. Unset: yes, unless a person chose before."""
+    """Whether columns that `fields` leaves out are inferred. Unset: only in a file of which it names none."""
     ignore: tuple[Text, ...] = ()
 
 

@@ -1,7 +1,7 @@
 """How runs have gone: Assay's own, as Dagster keeps them, and those that other systems report."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import UTC, date, datetime
 from statistics import median
 from typing import Any, Literal, NamedTuple
@@ -95,7 +95,8 @@ def reported_tally(store: Store, since: datetime, until: datetime) -> Tally:
     newest = counted.order_by(ended.desc(), runs.c.id).limit(_LATEST)
     daily, lengths = Counter[tuple[date, State]](), list[float]()
     with store.read() as connection:
-        for on, state, number, listed in connection.execute(by_day.group_by(day, runs.c.state)):
+        rows: Iterable[Any] = connection.execute(by_day.group_by(day, runs.c.state))
+        for on, state, number, listed in rows:
             daily[on, _state(state)] += number
             lengths += map(float, (listed or "").split())
         return Tally(daily, lengths, list(map(_reported, connection.execute(newest))))

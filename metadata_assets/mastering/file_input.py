@@ -77,7 +77,6 @@ def input_tables(
             raise InputError(
                 f"{sheet}: none of its columns has a known meaning: {', '.join(sheet.rows.columns)}. {cure}"
             )
-        warnings += _also_inferred(sheet, columns, mapping, last)
         id_fields = last["id_fields"] if last else list(columns.hub_names.values())
         tables.append((sheet, InputTable(source, hub_rows(sheet, columns), columns, id_fields)))
     named = [
@@ -99,25 +98,11 @@ def hub_rows(sheet: Sheet, columns: Columns) -> pl.DataFrame:
 def _how_to_name(sheet: Sheet, columns: Columns, kind: str) -> str:
     unused = [column for column in sheet.rows.columns if column not in columns.columns_read]
     meaning = "name" if kind in ("person", "location") else "org_name"
+    example = f'{{"infer": true, "fields": {{"COLUMN": "{meaning}"}}}}'
     parts = ", or given_name and family_name" if kind == "person" else ""
-    return f'Say which it is with --mapping, as in {{"fields": {{"COLUMN": "{meaning}"}}}}{parts}.' + (
+    return f"Say which it is with --mapping, as in {example}{parts}." + (
         f" Not used: {', '.join(unused)}." if unused else ""
     )
-
-
-def _also_inferred(
-    sheet: Sheet, columns: Columns, mapping: FileMapping, last: dict[str, Any] | None
-) -> list[str]:
-    """Whoever listed a file's fields may have left a column out on purpose, so they are told once."""
-    told = present_columns(sheet, mapping).fields
-    known = {*told, *map(sheet.column, last["columns"]["fields"] if last else ())}
-    added = [column for column in columns.fields if column not in known]
-    if not (told and added) or mapping.infer:
-        return []
-    return [
-        f"{sheet}: beside the mapping's fields, these were inferred: {', '.join(added)}. "
-        'To leave columns out, list them in "ignore", or set "infer": false.'
-    ]
 
 
 def is_told_by(mapping: FileMapping, sheet: Sheet) -> bool:
@@ -163,13 +148,15 @@ def reading_of(table: InputTable, last: dict[str, Any] | None, *, is_told: bool)
 
 
 def _columns(sheet: Sheet, mapping: FileMapping, kind: str) -> Columns:
-    """The mapping corrects inference: it has the last word on its columns, and on its meanings."""
+    """The mapping has the last word on its columns, and on its meanings."""
     told = present_columns(sheet, mapping)
+    # Whoever lists a file's fields may have left a column out on purpose.
+    infers = not told.fields if mapping.infer is None else mapping.infer
     rows = sheet.rows.drop({column for name in mapping.ignore if (column := sheet.column(name))})
     taken = {*told.fields, *told.references, *(link.column for link in told.links.values())}
     guessed = {
         column: meaning
-        for column, meaning in ({} if mapping.infer is False else infer_fields(rows, kind)).items()
+        for column, meaning in (infer_fields(rows, kind) if infers else {}).items()
         if not told.fields or (column not in taken and meaning not in told.fields.values())
     }
     columns = told.model_copy(update={"fields": told.fields | guessed})

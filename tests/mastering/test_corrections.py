@@ -10,6 +10,7 @@ from metadata_assets.mastering.inference import infer_fields, infer_id
 CRM = "id,name,email\n1,Ada Quill,ada@x.example\n2,Bo Ink,bo@x.example\n3,Cy Otter,\n"
 SHOP = "id,wer,tel,zip\n7,Di Marble,555 0100,01234\n"
 WHO = {"fields": {"wer": "name"}}
+CORRECTED = WHO | {"infer": True}
 
 
 def meanings(outcome):
@@ -18,8 +19,8 @@ def meanings(outcome):
 
 def test_the_cure_that_the_warning_names_keeps_what_was_inferred(hub):
     (warning,) = hub.resolve(crm=CRM, shop=SHOP)["warnings"]
-    assert '--mapping, as in {"fields": {"COLUMN": "name"}}' in warning and "Not used: wer." in warning
-    outcome = hub.resolve("crm.csv", "shop.csv", mapping=WHO)
+    assert 'as in {"infer": true, "fields": {"COLUMN": "name"}}' in warning and "Not used: wer." in warning
+    outcome = hub.resolve("crm.csv", "shop.csv", mapping=CORRECTED)
     expected = [{"name": "name", "email": "email"}, {"wer": "name", "tel": "phone", "zip": "postcode"}]
     assert (meanings(outcome), outcome["rejected"], outcome["warnings"]) == (expected, 0, [])
     assert meanings(hub.resolve("crm.csv", "shop.csv")) == expected
@@ -29,9 +30,10 @@ def test_the_cure_that_the_warning_names_keeps_what_was_inferred(hub):
     ("mapping", "read"),
     [
         (WHO | {"infer": False}, ["wer"]),
-        (WHO | {"ignore": ["ZIP"]}, ["wer", "tel"]),
-        ({"fields": {"wer": "name", "tel": "text"}}, ["wer", "tel", "zip"]),
-        ({"fields": {"wer": "name", "zip": "phone"}}, ["wer", "zip"]),
+        (WHO, ["wer"]),
+        (CORRECTED | {"ignore": ["ZIP"]}, ["wer", "tel"]),
+        ({"infer": True, "fields": {"wer": "name", "tel": "text"}}, ["wer", "tel", "zip"]),
+        ({"infer": True, "fields": {"wer": "name", "zip": "phone"}}, ["wer", "zip"]),
     ],
 )
 def test_the_mapping_has_the_last_word_and_it_lasts(hub, mapping, read):
@@ -39,9 +41,13 @@ def test_the_mapping_has_the_last_word_and_it_lasts(hub, mapping, read):
     assert list(meanings(hub.resolve("shop.csv"))[0]) == read
 
 
-def test_columns_inferred_beside_a_mapping_are_told_once_and_can_be_dropped(hub):
-    assert "were inferred: tel, zip." in hub.resolve(shop=SHOP, mapping=WHO)["warnings"][0]
-    assert hub.resolve("shop.csv", mapping=WHO)["warnings"] == []
+def test_a_file_that_has_none_of_the_fields_is_inferred(hub):
+    found = meanings(hub.resolve(crm=CRM, shop=SHOP, mapping=WHO))
+    assert found == [{"name": "name", "email": "email"}, {"wer": "name"}]
+
+
+def test_columns_inferred_beside_a_mapping_can_be_dropped(hub):
+    assert hub.resolve(shop=SHOP, mapping=CORRECTED)["warnings"] == []
     assert list(meanings(hub.resolve("shop.csv", mapping={"ignore": ["tel"]}))[0]) == ["wer", "zip"]
     with pytest.raises(InputError, match=r'no file has a column "zipp"\. Did you mean "zip"'):
         hub.resolve("shop.csv", mapping={"ignore": ["zipp"]})

@@ -1,10 +1,16 @@
 """When a source's keys change and its rows do not, ids and decisions stay."""
 
+from datetime import UTC, datetime
+
 import pytest
 
+from metadata_assets.evidence.controls.measures import reviews_on_time
+from metadata_assets.evidence.observed import observing
+from metadata_assets.evidence.period import Period
 from metadata_assets.mastering import publication
 from metadata_assets.mastering.decisions import all_decisions, version_of
 from metadata_assets.mastering.publication import latest_publication
+from metadata_assets.store.schema import reviews
 
 NAMES = ["Ada Quill", "Bo Ink", "Cy Otter", "Di Marble", "Ed Kettle", "Flo Wobble", "Gus Fable", "Hal Ember"]
 BY_BADGE = {"id": "Marke"}
@@ -29,6 +35,8 @@ def test_a_rejected_pair_stays_rejected_when_the_real_id_is_named(hub):
     assert hub.resolve(hr=rows)["to_review"] == 1
     hub.review("reject", "1", "--reason", "siblings")
     before = {row["name"]: row["mdm_id"] for row in hub.rows("golden")}
+    with hub.folder.store.write() as connection:
+        connection.execute(reviews.update().values(due_at=datetime.now(UTC)))
     outcome = hub.resolve("hr.csv", mapping=BY_BADGE)
     assert "4 of its 4 records were recognised" in outcome["warnings"][-1]
     assert {row["name"]: row["mdm_id"] for row in hub.rows("golden")} == before
@@ -38,6 +46,8 @@ def test_a_rejected_pair_stays_rejected_when_the_real_id_is_named(hub):
         version = version_of(all_decisions(connection))
     assert latest_publication(hub.folder.store, "person").decisions_version == version
     hub.command("audit", "verify")
+    with observing(hub.folder.store, None, Period.recent(datetime.now(UTC))) as observed:
+        assert reviews_on_time(observed)[:2] == (1, 1)
 
     hub.review("undo", "1")
     (item,) = hub.review("list")["items"]

@@ -21,6 +21,7 @@ from metadata_assets.reliability.freshness import objectives
 from metadata_assets.reliability.incidents import incidents
 from metadata_assets.reliability.models import models
 from metadata_assets.reliability.retention import retention_report
+from metadata_assets.store import ledger
 from metadata_assets.store.schema import decisions, reviews, runs
 
 _LONGEST_TOKEN = timedelta(366)
@@ -107,9 +108,10 @@ def jobs_succeeded(observed: Observed) -> Measure:
     period = observed.period
     ran = sa.select(*runs.c["job_namespace", "job_name"]).distinct()
     rows = observed.connection.execute(ran.where(runs.c.event_time.between(period.start, period.end)))
+    jobs = [Job(row.job_namespace, row.job_name) for row in rows]
     last = {
         f"{run.job_namespace}/{run.job_name}": run.state == "COMPLETE"
-        for run in last_finished_runs(observed.connection, [Job(*row) for row in rows], period.end)
+        for run in last_finished_runs(observed.connection, jobs, period.end)
         if run and run.event_time in period
     }
     # A step of Assay's own that fails early reports no event.
@@ -146,7 +148,14 @@ def erasures_proven(observed: Observed) -> Measure:
 def reviews_on_time(observed: Observed) -> Measure:
     """Stewards decide doubtful matches by their deadline."""
     period = observed.period
-    decided_at = sa.func.min(decisions.c.decided_at)
+    earlier = decisions.alias().c
+    # A decision that Assay carried over to new keys was made when the steward made it.
+    by_steward = sa.select(sa.func.max(earlier.decided_at)).where(
+        earlier.review_id == decisions.c.review_id,
+        earlier.id <= decisions.c.id,
+        earlier.actor != ledger.POLICY,
+    )
+    decided_at = sa.func.min(sa.func.coalesce(by_steward.scalar_subquery(), decisions.c.decided_at))
     standing = (decisions.c.review_id == reviews.c.id) & (
         decisions.c.undone_at.is_(None) | (decisions.c.undone_at > period.end)
     )
