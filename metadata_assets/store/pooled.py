@@ -36,7 +36,7 @@ class PooledStore(Store):
         self.engine = sa.create_engine(
             unpooled.url,
             creator=connect,
-            pool_pre_ping=True,
+            pool_pre_ping=not self.is_sqlite,
             pool_size=_CONNECTIONS_KEPT,
             max_overflow=-1,
             # The one that was last used has the pages and the catalog in its cache.
