@@ -6,7 +6,15 @@ from functools import cached_property
 import sqlalchemy as sa
 
 from metadata_assets.access import domains
-from metadata_assets.access.policy import Caller, Clearance, Permission, Request, Verdict, decide
+from metadata_assets.access.policy import (
+    Caller,
+    Clearance,
+    Permission,
+    Request,
+    Verdict,
+    decide,
+    depends_on_domain,
+)
 from metadata_assets.access.refusals import NotAllowedError
 from metadata_assets.catalog.facts import Node
 from metadata_assets.catalog.graph import Graph
@@ -27,7 +35,8 @@ class Guard:
 
     def ask(self, permission: Permission, about: About = None, tags: Iterable[str] = ()) -> Verdict:
         needed = {self.vocabulary.name(tag): level for tag in tags if (level := self.clearance_for(tag))}
-        return decide(self.caller, Request(permission, self.domains_of(about), needed))
+        found = self.domains_of(about if depends_on_domain(self.caller, permission) else None)
+        return decide(self.caller, Request(permission, found, needed))
 
     def may(self, permission: Permission, about: About = None, tags: Iterable[str] = ()) -> bool:
         return self.ask(permission, about, tags).is_allowed

@@ -111,6 +111,16 @@ def decide_for_any_subject(caller: Caller, permission: Permission) -> Verdict:
     return decide(caller, Request(permission, domains=None))
 
 
+def depends_on_domain(caller: Caller, permission: Permission) -> bool:
+    """If not, nobody need look up the subject's domains."""
+    return any(
+        (role := ROLES.get(grant.role))
+        and permission in role.in_own_domain
+        and EVERY_DOMAIN not in grant.domains
+        for grant in caller.grants
+    )
+
+
 def workspace_owner(name: str) -> Caller:
     """Whoever works without a token, and may do anything."""
     return Caller(name, (Grant("admin", "restricted"),))

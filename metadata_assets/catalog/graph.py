@@ -62,6 +62,15 @@ class Edge(NamedTuple):
         return (*link.source, link.source_column, *self.target, link.target_column, link.type, link.subtype)
 
 
+def take_turn(connection: sa.Connection) -> None:
+    """Before a transaction's first query, if it will need a graph later.
+
+    A server's memory moves on meanwhile, and a transaction that is older than that has to read for itself.
+    """
+    if shared := connection.info.get(SHARED_HISTORY):
+        shared()
+
+
 def _per_node(topic: str) -> Callable[[Callable[["Graph", Node], Result]], Callable[["Graph", Node], Result]]:
     """Takes any name of a node, and works the answer out once. Nobody may change what it returns.
 

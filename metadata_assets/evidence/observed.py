@@ -7,7 +7,7 @@ from functools import cached_property
 
 import sqlalchemy as sa
 
-from metadata_assets.catalog.graph import Graph
+from metadata_assets.catalog.graph import Graph, take_turn
 from metadata_assets.config.model import Config
 from metadata_assets.config.workspace import Workspace
 from metadata_assets.errors import InputError
@@ -72,6 +72,8 @@ def observing(
 ) -> Iterator[Observed]:
     kept = kept_checkpoints(store)
     with store.read() as connection:
+        if is_present:
+            take_turn(connection)
         if dropped := dropped_tables(connection):
             raise InputError(f"The store has lost its table {dropped[0]}. Restore it from a backup.")
         yield Observed(store, connection, workspace, period, kept, is_present)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import sqlalchemy as sa
 
 from metadata_assets.catalog.freshness import Freshness
-from metadata_assets.catalog.graph import Graph
+from metadata_assets.catalog.graph import Graph, take_turn
 from metadata_assets.catalog.indexing import stamp
 from metadata_assets.catalog.refreshes import COLUMN
 from metadata_assets.config.workspace import Workspace
@@ -41,6 +41,7 @@ def catch_up(
 ) -> None:
     """Waits for other writers only if there is something to write."""
     with store.read() as connection:
+        take_turn(connection)
         if not _is_behind(connection, workspace, now, kinds):
             return
     with store.write() as connection:

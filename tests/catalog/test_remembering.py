@@ -26,7 +26,7 @@ from metadata_assets.catalog.facts import (
     Node,
     Tagging,
 )
-from metadata_assets.catalog.graph import Graph
+from metadata_assets.catalog.graph import Graph, take_turn
 from metadata_assets.catalog.history import Witness
 from metadata_assets.catalog.identity import Identity
 from metadata_assets.catalog.questions import ask
@@ -240,6 +240,20 @@ def test_each_transaction_sees_its_own_moment(store, server):
         assert len(found(server, "mail")) == 6
         assert len(graph.tables()) == 4
     assert len(found(server, "mail")) == 6
+
+
+def test_a_transaction_that_takes_its_turn_first_shares_the_memory(store, server):
+    send(store, copy(1))
+    with server.read() as connection:
+        kept = Graph(connection).history
+    with server.read() as connection:
+        take_turn(connection)
+        assert connection.scalar(sa.text("select count(*) from assay_runs")) == 1
+        send(store, copy(2))
+        other = threading.Thread(target=server.keep_up)
+        other.start()
+        other.join(30)
+        assert Graph(connection).history is kept
 
 
 def test_a_long_question_does_not_hold_up_the_next(store, server, monkeypatch):
