@@ -258,7 +258,7 @@ def _run_daily(store):
     """Each job also ran on the 29 days before its one day of events. Pages count a month of runs."""
     with store.write() as connection:
         last = connection.execute(sa.select(runs)).all()
-        for day in range(1, 30):
+        for day in range(1, 30) if last else ():
             earlier = [
                 run._asdict()
                 | {"id": f"{run.id}-{day}"}
