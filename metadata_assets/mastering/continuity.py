@@ -5,8 +5,9 @@ from collections.abc import Sequence
 import polars as pl
 
 from metadata_assets.config.model import fields_among
-from metadata_assets.mastering.entities import Plan, saved_records
+from metadata_assets.mastering.entities import Plan, certified_entities, saved_records
 from metadata_assets.mastering.intake import RECORD_KEY, InputTable
+from metadata_assets.mastering.register import current_ids
 from metadata_assets.mastering.rekeying import NEW_KEYS, new_keys
 from metadata_assets.mastering.survivorship import display_name
 from metadata_assets.store.database import Store
@@ -50,14 +51,33 @@ def compare_with_last(
 def rekeyed(
     store: Store, plan: Plan, frames: Sequence[pl.DataFrame], sizes: dict[str, list[int]]
 ) -> pl.DataFrame:
-    """The old and new keys of the rows that can be recognised, in sources that lost most of their keys."""
+    """The old and new keys of the rows that can be recognised, in sources whose `id` names another column.
+
+    Under the same column, a new key is a new record: it may be a namesake of one that left.
+    """
     found, last = [NEW_KEYS.to_frame()], saved_records(store, plan.name)
     for source, (before, now, kept) in sizes.items():
-        if last is not None and now and kept * 2 < before:
-            own = pl.col("source") == source
-            rows = pl.concat([frame.filter(own) for frame in frames], how="diagonal")
-            found.append(new_keys(last.filter(own).collect(), rows.with_columns(record_key=RECORD_KEY)))
+        if last is None or not now or kept * 2 >= before:
+            continue
+        own = pl.col("source") == source
+        old = last.filter(own).collect()
+        rows = pl.concat([frame.filter(own) for frame in frames], how="diagonal")
+        pairs = new_keys(old, rows.with_columns(record_key=RECORD_KEY))
+        with store.read() as connection:
+            certified = certified_entities(connection).get(plan.name)
+            if not certified or _id_columns(certified.plan, rows) == _id_columns(plan, rows):
+                # A run that was killed may have registered the new column and its keys, and no records.
+                carried = current_ids(connection, plan.name).join(
+                    old.select("mdm_id", old_key="record_key"), "mdm_id"
+                )
+                pairs = pairs.join(carried.rename({"record_key": "new_key"}), ["old_key", "new_key"], "semi")
+        found.append(pairs)
     return pl.concat(found)
+
+
+def _id_columns(plan: Plan, rows: pl.DataFrame) -> set[str | None]:
+    """They are known only for files."""
+    return {plan.readings[t]["columns"]["id"] for t in rows["table"].unique() if t in plan.readings}
 
 
 def _named(records: pl.LazyFrame) -> pl.LazyFrame:

@@ -58,6 +58,12 @@ def last_ids(connection: sa.Connection, entity: str, record_keys: Collection[str
     return sorted({survivor(mdm_id, retired) for mdm_id in last.values()})
 
 
+def current_ids(connection: sa.Connection, entity: str) -> pl.DataFrame:
+    """Each record's `record_key` and `mdm_id`."""
+    query = sa.select(memberships.c.record_key, memberships.c.mdm_id).filter_by(entity=entity, valid_to=None)
+    return read_frame(connection, query, _MEMBERSHIPS)
+
+
 def propose_ids(
     connection: sa.Connection,
     entity: str,
@@ -72,7 +78,7 @@ def propose_ids(
     """
     query = sa.select(memberships.c.record_key, memberships.c.mdm_id).filter_by(entity=entity)
     if current is None:
-        current = read_frame(connection, query.filter_by(valid_to=None), _MEMBERSHIPS)
+        current = current_ids(connection, entity)
     ended = query.where(memberships.c.valid_to.is_not(None)).order_by(memberships.c.valid_from)
     earlier = read_frame(connection, ended, _MEMBERSHIPS)
     retired = retired_ids(connection, entity)

@@ -1,4 +1,4 @@
-"""Recognises a source's rows when all its keys change, as when `id` first names a column.
+"""Recognises a source's rows when `id` names another column.
 
 A wrong guess would give one person another's id and decisions, so only equal values count, and only where
 most of the source is recognised. Whatever is left over is a record that left and one that came.

@@ -1,4 +1,4 @@
-"""When a source's keys change and its rows do not, ids and decisions stay."""
+"""When `id` names another column and the rows are the same, ids and decisions stay."""
 
 from datetime import UTC, datetime
 
@@ -81,6 +81,15 @@ def test_a_run_that_is_killed_after_the_store_is_mended_by_the_next(hub, monkeyp
         hub.resolve("hr.csv", mapping=BY_BADGE)
     hub.resolve("hr.csv", mapping=BY_BADGE)
     assert (hub.ids, in_force(hub)) == (by_badge(before), ["D2"])
+
+
+def test_under_the_same_id_column_new_keys_are_new_records(hub):
+    hub.resolve(hr=export())
+    before = set(hub.ids.values())
+    others = "id,Marke,name\n" + "".join(f"9{n},B{n},{name}\n" for n, name in enumerate(NAMES))
+    assert "Only 0 of the 8" in str(hub.resolve(hr=others, exits=1))
+    hub.resolve("hr.csv", "--confirm-shrink")
+    assert before.isdisjoint(hub.ids.values())
 
 
 def test_namesakes_that_were_apart_are_not_guessed_at(hub):
