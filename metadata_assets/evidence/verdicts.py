@@ -1,7 +1,7 @@
 """The gate's verdicts in one shape, whether the command or the GitHub App gave them."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 
 from metadata_assets.evidence.registers import GATE_RUNS, GITHUB_VERDICTS, Record, Register, moment
@@ -47,9 +47,22 @@ class Judgement:
 
 
 def judgements(records: Mapping[Register, Sequence[Record]]) -> list[Judgement]:
-    """Oldest first."""
-    found = [*map(_of_gate_run, records[GATE_RUNS]), *map(_of_github, records[GITHUB_VERDICTS])]
-    return sorted(found, key=lambda judgement: judgement.decided_at)
+    """Oldest first. The App stores each of its verdicts as a gate run too, and the two are one judgement."""
+    found: list[Judgement] = []
+    unpaired: dict[tuple[str, str, str], int] = {}
+    everything = [(_of_github(verdict), True) for verdict in records[GITHUB_VERDICTS]]
+    everything += [(_of_gate_run(run), False) for run in records[GATE_RUNS]]
+    for judgement, is_from_app in sorted(everything, key=lambda pair: pair[0].decided_at):
+        pull_request = (judgement.proposal or "").partition(" ")[0]
+        key = pull_request, judgement.evidence_hash, judgement.verdict
+        if is_from_app:
+            unpaired[key] = len(found)
+        elif (index := unpaired.pop(key, None)) is not None:
+            name = f"{found[index].name} ({judgement.name})"
+            found[index] = replace(found[index], name=name, waivers=judgement.waivers)
+            continue
+        found.append(judgement)
+    return found
 
 
 def _of_gate_run(run: Record) -> Judgement:
