@@ -1,10 +1,13 @@
 """Finds the row of column names in a grid that may start with titles and blank rows."""
 
+import re
 from collections.abc import Sequence
 from statistics import median_high
 from typing import NamedTuple
 
 import polars as pl
+
+_PATTERN_MARKS = re.compile(r"^\*$|^\^+(?=.*\$$)")
 
 
 class Header(NamedTuple):
@@ -42,7 +45,8 @@ def find_header(rows: Sequence[Sequence[str]]) -> Header | None:
 def unique_names(cells: Sequence[str]) -> list[str]:
     names: dict[str, str] = {}
     for position, cell in enumerate(cells, 1):
-        name = base = " ".join(cell.split()) or f"column_{position}"
+        # Polars would take `*` and `^…$` for patterns that pick columns.
+        name = base = _PATTERN_MARKS.sub("", " ".join(cell.split())) or f"column_{position}"
         copy = 1
         while name.casefold() in names:
             copy += 1

@@ -6,7 +6,11 @@ from decimal import Decimal, InvalidOperation
 from pathlib import Path
 
 import polars as pl
+import pyarrow as pa
+import pyarrow.parquet as pq
+from polars.exceptions import PanicException, PolarsError
 
+from metadata_assets.harvest.cell_text import column_text, value_text
 from metadata_assets.harvest.delimited import open_text, read_delimited
 from metadata_assets.harvest.expansion import require_modest_parquet, require_modest_workbook
 from metadata_assets.harvest.headers import find_header, unique_names, without_blanks
@@ -21,7 +25,6 @@ _FORMATS = {
     **dict.fromkeys((".jsonl", ".ndjson"), "jsonl"),
 }
 _HEADER_ROWS = 200
-_MOST_ZEROS = 400
 
 
 def _plain(path: Path) -> Path:
@@ -60,13 +63,9 @@ def _excel(path: Path) -> dict[str, pl.DataFrame]:
     import fastexcel
 
     sheets, content = {}, _content(path)
-    require_modest_workbook(path, content)
+    require_modest_workbook(path, content, _workbook_grids)
     try:
-        book = fastexcel.read_excel(content)
-        loaded = [book.load_sheet(name, header_row=None, dtypes="string") for name in book.sheet_names]
-        grids = {
-            sheet.name: sheet.to_polars() for sheet in loaded if sheet.visible == "visible" and sheet.width
-        }
+        grids = _workbook_grids(content)
     except fastexcel.FastExcelError as error:
         reason = str(error).splitlines()[0]
         raise UnreadableSourceError(
@@ -86,24 +85,40 @@ def _excel(path: Path) -> dict[str, pl.DataFrame]:
     return sheets
 
 
+def _workbook_grids(content: bytes) -> dict[str, pl.DataFrame]:
+    import fastexcel
+
+    book = fastexcel.read_excel(content)
+    loaded = [book.load_sheet(name, header_row=None, dtypes="string") for name in book.sheet_names]
+    return {sheet.name: sheet.to_polars() for sheet in loaded if sheet.visible == "visible" and sheet.width}
+
+
 def _parquet(path: Path) -> pl.DataFrame:
     content = _content(path)
-    require_modest_parquet(path, content)
+    require_modest_parquet(path, content, _parquet_grids)
     try:
-        rows = pl.read_parquet(content)
-    except pl.exceptions.PolarsError as error:
-        raise UnreadableSourceError(f"{path} is not a Parquet file ({error}). Export it again.") from None
-    rows = pl.DataFrame([_as_text(column) for column in rows])
-    rows.columns = unique_names(rows.columns)
+        (rows,) = _parquet_grids(content).values()
+    except (pa.ArrowException, OSError, ValueError) as error:
+        reason = str(error).splitlines()[0]
+        raise UnreadableSourceError(f"{path} is not a Parquet file ({reason}). Export it again.") from None
+    except UnreadableSourceError as error:
+        raise UnreadableSourceError(f"{path}: {error}") from None
+    if not rows.width:
+        raise UnreadableSourceError(f"{path} is empty. It needs at least one column.")
     return without_blanks(rows)
 
 
-def _as_text(column: pl.Series) -> pl.Series:
-    if column.dtype.is_float():
-        return column.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
-    if column.dtype.is_nested() or column.dtype in (pl.Binary, pl.Duration, pl.Object):
-        return pl.Series(column.name, [_json_text(value) for value in column.to_list()], pl.String)
-    return column.cast(pl.String)
+def _parquet_grids(content: bytes) -> dict[str, pl.DataFrame]:
+    table, columns = pq.ParquetFile(pa.BufferReader(content), arrow_extensions_enabled=True).read(), []
+    for name, values in zip(unique_names(table.column_names), table.columns, strict=True):
+        try:
+            values.validate(full=True)
+            columns.append(column_text(values).alias(name))
+        except (PolarsError, PanicException, pa.ArrowInvalid, OverflowError, ValueError):
+            raise UnreadableSourceError(
+                f'the column "{name}" holds a value that cannot be read as {values.type}. Export it as text.'
+            ) from None
+    return {"": pl.DataFrame(columns)}
 
 
 def _json_lines(path: Path) -> pl.DataFrame:
@@ -145,21 +160,4 @@ def _flattened(item: dict[str, object], prefix: str) -> Iterator[tuple[str, str 
         if isinstance(value, dict):
             yield from _flattened(value, f"{prefix}{key}.")
         else:
-            yield mend_surrogates(prefix + key), _json_text(value)
-
-
-def _json_text(value: object) -> str | None:
-    if value is None:
-        return None
-    if isinstance(value, Decimal):
-        return f"{value:f}" if abs(value.adjusted()) < _MOST_ZEROS else str(value)
-    return mend_surrogates(value if isinstance(value, str) else _as_json(value))
-
-
-def _as_json(value: object) -> str:
-    """`json.dumps` can write a `Decimal` only as text."""
-    if isinstance(value, list):
-        return f"[{', '.join(map(_as_json, value))}]"
-    if isinstance(value, dict):
-        return "{" + ", ".join(f"{_as_json(key)}: {_as_json(part)}" for key, part in value.items()) + "}"
-    return str(value) if isinstance(value, Decimal) else json.dumps(value, ensure_ascii=False)
+            yield mend_surrogates(prefix + key), value_text(value)

@@ -167,3 +167,8 @@ def test_a_parquet_folder_has_the_columns_of_its_newest_part_and_the_values_of_a
         (None, 5, "00501"),
         (5, None, "01234"),
     ]
+
+
+def test_a_column_may_be_named_like_a_pattern(tmp_path):
+    (path := tmp_path / "a.csv").write_text("id,*,^a.*$,^up\n1, b,c,d\n")
+    assert read_sheets(path)[""].to_dicts() == [{"id": "1", "column_2": "b", "a.*$": "c", "^up": "d"}]
