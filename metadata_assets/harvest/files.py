@@ -7,6 +7,7 @@ from datetime import datetime
 from itertools import islice
 from pathlib import Path
 
+import duckdb
 import polars as pl
 import pyarrow as pa
 import pyarrow.dataset as ds
@@ -65,10 +66,10 @@ class FilesReader(TableReader):
                     if kind == "delta"
                     else _parquet_dataset(path, is_newest_only=True).schema
                 )
-                types = connection.from_arrow(schema.empty_table()).types
+                types = connection.from_arrow(_for_duckdb(schema).empty_table()).types
                 description = DeltaTable(path).metadata().description if kind == "delta" else None
             columns = [
-                Column(field.name, str(duckdb_type), field.nullable, _comment(field))
+                Column(field.name, _wide_decimal(field) or str(duckdb_type), field.nullable, _comment(field))
                 for field, duckdb_type in zip(schema, types, strict=True)
             ]
         location = (str(path.relative_to(self._path)),)
@@ -153,7 +154,8 @@ def _sheet(path: Path, table: Dataset) -> pl.DataFrame:
 
 def _arrow_rows(path: Path) -> pa.RecordBatchReader:
     if _format(path) != "delta":
-        return _parquet_dataset(path).scanner().to_reader()
+        rows = _parquet_dataset(path).scanner().to_reader()
+        return rows.cast(_for_duckdb(rows.schema)) if any(map(_wide_decimal, rows.schema)) else rows
     require_plain_path(path, "Rename the folder.")
     return pa.RecordBatchReader.from_stream(DeltaTable(path).scan())
 
@@ -178,6 +180,17 @@ def _parquet_dataset(path: Path, *, is_newest_only: bool = False) -> ds.Dataset:
     )
 
 
+def _wide_decimal(field: pa.Field) -> str | None:
+    """Such as BigQuery's BIGNUMERIC. DuckDB has no type for it, so it is copied as text."""
+    return (
+        f"DECIMAL({field.type.precision},{field.type.scale})" if pa.types.is_decimal256(field.type) else None
+    )
+
+
+def _for_duckdb(schema: pa.Schema) -> pa.Schema:
+    return pa.schema(field.with_type(pa.string()) if _wide_decimal(field) else field for field in schema)
+
+
 def _comment(field: pa.Field) -> str | None:
     comment: bytes | None = (field.metadata or {}).get(b"comment")
     return comment.decode() if comment else None
@@ -187,6 +200,6 @@ def _comment(field: pa.Field) -> str | None:
 def _reading(path: Path) -> Iterator[None]:
     try:
         yield
-    except (OSError, pa.ArrowException, DeltaError) as error:
+    except (OSError, pa.ArrowException, DeltaError, duckdb.NotImplementedException) as error:
         reason = " ".join(str(error).split())
         raise UnreadableSourceError(f"{path} cannot be read: {reason}") from None

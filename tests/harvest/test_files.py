@@ -1,6 +1,9 @@
 import gzip
+from decimal import Decimal
 
 import polars as pl
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from deltalake import write_deltalake
 from hypothesis import given, settings
@@ -172,3 +175,17 @@ def test_a_parquet_folder_has_the_columns_of_its_newest_part_and_the_values_of_a
 def test_a_column_may_be_named_like_a_pattern(tmp_path):
     (path := tmp_path / "a.csv").write_text("id,*,^a.*$,^up\n1, b,c,d\n")
     assert read_sheets(path)[""].to_dicts() == [{"id": "1", "column_2": "b", "a.*$": "c", "^up": "d"}]
+
+
+def test_a_decimal_too_wide_for_duckdb_keeps_its_type_and_is_copied_as_text(folder):
+    digits, wide = "9" * 50 + ".25", pa.decimal256(60, 2)
+    path = folder.write("assay.yaml", "sources: {files: {path: a.parquet}}").with_name("a.parquet")
+    pq.write_table(pa.table({"total": pa.array([Decimal(digits)], wide)}), path)
+    dataset, table = folder.harvest()["files.a"], SourceTable.parse("files.a")
+    assert [(c.name, c.type) for c in dataset.columns] == [("total", "DECIMAL(60,2)")]
+    land(folder.workspace, folder.store, table, dataset)
+    assert pl.read_parquet(table.copy_path(folder.store.home)).rows() == [(digits,)]
+
+    pq.write_table(pa.table({"totals": pa.array([[Decimal(digits)]], pa.list_(wide))}), path)
+    with pytest.raises(InputError, match=r"a\.parquet cannot be read.*Decimal"):
+        folder.harvest()
