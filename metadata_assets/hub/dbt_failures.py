@@ -27,7 +27,7 @@ def report_failures(store: Store, source: str, target: Path) -> None:
         before = last_finished_runs(connection, [Job(OWN_JOBS, label) for label in states], None)
     emitter = Emitter(store)
     for (label, status), last in zip(states.items(), before, strict=True):
-        if status == "error":
+        if status in ("error", "partial success"):
             emitter.report_end(label, has_failed=True)
         elif status == "success" and last and last.state in FAILED:
             emitter.report_end(label, has_failed=False)
