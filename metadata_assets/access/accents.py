@@ -29,4 +29,5 @@ def any_accents(word: str) -> str:
         return rf"[\x{{{ord(letters):x}}}{accented[letters]}]" + r"\x{307}?" * (letters == "i")
 
     plain = unicodedata.normalize("NFC", word).translate({ord(a): b for a, b in _plain_letters().items()})
-    return "".join(map(pattern, re.findall(r"(?s)ss|ae|oe|th|.", plain.replace("i\u0307", "i"))))
+    loose = "".join(map(pattern, re.findall(r"(?s)ss|ae|oe|th|.", plain.replace("i\u0307", "i"))))
+    return loose + "|" + "".join(rf"\x{{{ord(letter):x}}}" for letter in word)

@@ -89,7 +89,14 @@ def propose(store: Store, plan: Plan, matched: Matched, *, is_shrink_confirmed: 
 def _values(store: Store, plan: Plan, members: pl.DataFrame, columns: list[str]) -> pl.DataFrame:
     """Survivorship runs only for clusters whose records differ from those of the last run."""
     # Polars' hashes hold within one of its releases.
-    settings = [columns, plan.rules.survivorship, pl.__version__, __version__, survivorship.REVISION]
+    settings = [
+        columns,
+        plan.kind,
+        plan.rules.survivorship,
+        pl.__version__,
+        __version__,
+        survivorship.REVISION,
+    ]
     inputs = members.select(pl.exclude("table", "source", "source_id", "rejected_because"))
     digests = (
         members.select("cluster_key", digest=inputs.hash_rows())
@@ -102,7 +109,7 @@ def _values(store: Store, plan: Plan, members: pl.DataFrame, columns: list[str])
         known = [last.values.join(digests, on="digest", how="semi")]
         digests = digests.join(last.values, on="digest", how="anti")
         members = members.join(digests, on="cluster_key", how="semi")
-    fresh = survivorship.surviving_values(members, columns, plan.rules.survivorship).join(
+    fresh = survivorship.surviving_values(members, columns, plan.rules.survivorship, plan.kind).join(
         digests, on="cluster_key"
     )
     values = pl.concat([*known, fresh], rechunk=True)

@@ -7,7 +7,7 @@ import polars as pl
 
 from metadata_assets.mastering.matching import is_placeholder
 
-REVISION = 2
+REVISION = 3
 """Raise it when other values would win, so that those of earlier runs are not reused."""
 SOURCE_KEYS_JOINED_BY = "; "
 NAME_MEANINGS = ("name", "org_name", "given_name", "family_name")
@@ -20,6 +20,7 @@ _STAND_IN = (
 _ROWS = 1 << 32
 # Only letters that have a case: in other scripts one character can be a whole name.
 _INITIALS = r"^\p{Cased}(?:[ .-]+\p{Cased})*\.?$"
+_INITIALS_AND_SURNAME = r"^(?:\p{Cased}[ .-]+)+(?:(?:van|von|de[lnr]?|d[aiu]|l[ae]) )*\S+$"
 _HAS_INITIAL = r"(?:^|[ ,])\p{Cased}(?:[ .]|$)"
 _TITLE = r"^(?:dr|mr|mrs|ms|miss|mx|prof)\b\.? *"
 _EMAIL = r"^[^@\s,;]+@(?:[^@\s,;.]+\.)+[^@\s,;.]{2,}$"
@@ -31,7 +32,9 @@ def name_fields(fields: Mapping[str, str]) -> list[str]:
     return named or [next((meaning for meaning in _MAIN_MEANINGS if meaning in fields), next(iter(fields)))]
 
 
-def surviving_values(members: pl.DataFrame, columns: Sequence[str], rules: Mapping[str, str]) -> pl.DataFrame:
+def surviving_values(
+    members: pl.DataFrame, columns: Sequence[str], rules: Mapping[str, str], kind: str
+) -> pl.DataFrame:
     """One row a `cluster_key`: each column's value, and in `COLUMN.source` the record that it came from.
 
     `members` also has `record_key`, `source`, `priority`, `confidence` and perhaps `updated_at`. Under every
@@ -48,7 +51,7 @@ def surviving_values(members: pl.DataFrame, columns: Sequence[str], rules: Mappi
     )
     for column in columns:
         rule = rules.get(column) or rules.get(re.sub(r"_\d+$", "", column)) or rules.get("default")
-        winners = _winners(members, column, rule or "most_frequent")
+        winners = _winners(members, column, rule or "most_frequent", kind)
         rows = golden.select("cluster").join(winners, on="cluster", how="left", maintain_order="left")["row"]
         golden = golden.with_columns(
             members[column].gather(rows), members["record_key"].gather(rows).alias(f"{column}.source")
@@ -60,11 +63,12 @@ def says_nothing(value: pl.Expr) -> pl.Expr:
     return is_placeholder(value) | value.str.contains(_STAND_IN)
 
 
-def _winners(members: pl.DataFrame, column: str, rule: str) -> pl.DataFrame:
+def _winners(members: pl.DataFrame, column: str, rule: str, kind: str) -> pl.DataFrame:
     usable = members.lazy().filter(~says_nothing(pl.col(column)))
     if rule == "most_frequent":
         merit = pl.len().over(pl.col(column).str.to_lowercase().hash() ^ pl.col("cluster").hash())
-        if column in ("given_name", "name") and members[column].str.contains(_HAS_INITIAL).any():
+        may_be_shortened = kind == "person" and column in ("given_name", "name")
+        if may_be_shortened and members[column].str.contains(_HAS_INITIAL).any():
             usable = usable.join(_votes_of_initials(usable, column), on="row", how="left")
             merit += pl.col("votes").fill_null(0)
     elif rule == "most_recent" and "updated_at" in members.columns:
@@ -85,7 +89,7 @@ def _votes_of_initials(usable: pl.LazyFrame, column: str) -> pl.LazyFrame:
     name = _plain(pl.col(column))
     if column == "name":
         name = name.str.replace(r"^([^,]*), *(.*)$", "$2 $1").str.replace(_TITLE, "")
-        is_short, last_word = name.str.contains(r"^\p{Cased}[ .]"), name.str.extract(r"(\w+)\W*$")
+        is_short, last_word = name.str.contains(_INITIALS_AND_SURNAME), name.str.extract(r"(\w+)\W*$")
     else:
         is_short, last_word = name.str.contains(_INITIALS), pl.lit("")
     names = usable.join(shortened, on="cluster", how="semi").select(

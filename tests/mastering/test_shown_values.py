@@ -20,6 +20,8 @@ from metadata_assets.mastering.survivorship import surviving_values
         ("name", ["R. Quill", "Quill, R", "Dr Renée Quill"], None, 2),
         ("name", ["R. Quill", "R. Quill", "Renée Ink"], None, 0),
         ("name", ["Renée A. Quill", "Renee Quill"], None, 0),
+        ("name", ["R. van Quill", "R. van Quill", "Renée van Quill"], None, 2),
+        ("name", ["J. Robert Smith", "J. Robert Smith", "Jobert Smith"], None, 0),
     ],
 )
 def test_a_name_beats_its_own_initial(column, values, rule, winner):
@@ -27,8 +29,14 @@ def test_a_name_beats_its_own_initial(column, values, rule, winner):
         {"cluster_key": "a", "record_key": f"s{n}:1", "priority": n, "confidence": 1.0, column: value}
         for n, value in enumerate(values)
     )
-    golden = surviving_values(members, [column], {column: rule} if rule else {})
+    golden = surviving_values(members, [column], {column: rule} if rule else {}, "person")
     assert golden.select(column, f"{column}.source").row(0) == (values[winner], f"s{winner}:1")
+
+
+def test_a_letter_in_the_name_of_a_place_is_no_initial(hub):
+    rows = "id,name,code\n1,H Mart,A1\n2,H Mart,A1\n3,HH Mart,A1\n"
+    hub.resolve(shops=rows, mapping={"entity": "location"})
+    assert [row["name"] for row in hub.rows("golden")] == ["H Mart"]
 
 
 def test_the_display_name_spells_out_an_initial_unless_a_steward_chose_it(hub):
@@ -55,6 +63,9 @@ def test_a_score_is_never_rounded_up_to_a_threshold():
         ("soren", "Søren", True),
         ("ilker", "İlker", True),
         ("иван", "Иван", True),
+        ("ŋoni", "Ŋoni", True),
+        ("ĳssel", "Ĳssel", True),
+        ("\ufa19田", "\ufa19田", True),
         ("a.(b", "a.(b", True),
         ("a.c", "abc", False),
         ("muller", "Miller", False),
