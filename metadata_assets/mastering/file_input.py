@@ -191,16 +191,11 @@ def _as_last_read(sheet: Sheet, columns: Columns, mapping: FileMapping, last: di
     before = Columns.model_validate(last["columns"])
     still = present_columns(sheet, before)
     told = present_columns(sheet, mapping)
-    is_unchanged = len(still.fields) == len(before.fields) and told.fields.items() <= still.fields.items()
-    if last["is_told"] and mapping.infer is None and is_unchanged:
+    is_whole = len(still.fields) == len(before.fields)
+    if last["is_told"] and mapping.infer is None and is_whole and not told.fields:
         ignored = set(map(sheet.column, mapping.ignore))
-        # In the mapping's order, which numbers the columns of one meaning.
-        kept = told.fields | {c: meaning for c, meaning in still.fields.items() if c not in ignored}
-        said = (
-            columns.model_dump()
-            if told.fields
-            else still.model_dump() | told.model_dump(exclude_defaults=True)
-        )
+        kept = {column: meaning for column, meaning in still.fields.items() if column not in ignored}
+        said = still.model_dump() | told.model_dump(exclude_defaults=True)
         columns = Columns.model_validate(said | {"fields": kept})
     if not mapping.source and still.source:
         columns = columns.model_copy(update={"source": still.source})

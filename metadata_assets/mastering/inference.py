@@ -83,12 +83,14 @@ _HEADINGS = {
 }
 _PERSONAL = {"given_name", "family_name", "birth_date", "national_id"}
 _NAME_OF_KIND = {"vendor": "maker", "org_unit": "unit", "location": "site"}
+_NAMES = {"name", "given_name", "family_name"}
 _LEGAL_FORM = r"(?i)\b(inc|ltd|limited|llc|gmbh|corp|corporation|plc|company|university|institute)\b"
 _UNLIKE_A_PERSON = r"(?i)^\S+$|[\d&]|'s\b|\b(the|of|and)\b|(\S+ ){4}"
 _OF_SOMEONE_ELSE = (
     r"\b(manager|supervisor|assistant|emergency|spouse|partner|kin|parent|guardian|referrer)s?\b"
 )
 _OWN_ID = r"(?:(?:record|rec|unique|source) ?)?id|uid|uuid|key|pk"
+_NO_ID = r"row|line|seq|(?:room|apt|apartment|flat|suite|floor|house|street|fax)\b"
 _SOME_ID = r".*\b(?:id|no|nr|nbr|num|number|key|ref)|[a-z]{3,}id|badge"
 
 
@@ -98,9 +100,14 @@ def plain_heading(column: str) -> str:
 
 
 def _table_prefix(columns: Sequence[str]) -> str:
-    """A few letters that most columns start with, as in `c_name`, `c_phone` and `c_city`."""
+    """A few letters that most columns start with, as in `c_name`, `c_phone` and `c_city`.
+
+    Not where a name stands outside them: beside `Patient Name`, `dr_city` is somebody else's.
+    """
     starts = Counter(found[0] for c in columns if (found := re.match(r"[a-z]{1,3} ", plain_heading(c))))
-    return next((start for start, count in starts.items() if count > max(2, len(columns) / 2)), "")
+    prefix = next((start for start, count in starts.items() if count > max(2, len(columns) / 2)), "")
+    others = (heading for heading in map(plain_heading, columns) if not heading.startswith(prefix))
+    return "" if any(_clue(_in_full(heading)) in _NAMES for heading in others) else prefix
 
 
 def _clue(heading: str) -> str | None:
@@ -181,12 +188,12 @@ def infer_id(rows: pl.DataFrame, taken: Columns) -> str | None:
     headings = {
         column: plain_heading(re.sub(r"(?<=\w)[\s._]*[#№]\s*$", " no", column)) for column in rows.columns
     }
-    for column, heading in headings.items():
-        if re.fullmatch(_OWN_ID, heading):
+    for column in rows.columns:
+        if re.fullmatch(_OWN_ID, plain_heading(column)):
             return column
     rows = rows.unique()
     for column, heading in headings.items():
-        is_like_id = re.fullmatch(_SOME_ID, heading) and not re.match(r"row|line|seq", heading)
+        is_like_id = re.fullmatch(_SOME_ID, heading) and not re.match(_NO_ID, heading)
         if (
             is_like_id
             and column not in taken.columns_read

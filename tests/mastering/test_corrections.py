@@ -53,6 +53,16 @@ def test_columns_inferred_beside_a_mapping_can_be_dropped(hub):
         hub.resolve("shop.csv", mapping={"ignore": ["zipp"]})
 
 
+def test_a_field_that_is_taken_out_of_the_mapping_is_no_longer_read(hub):
+    hub.resolve(shop=SHOP, mapping={"fields": {"wer": "name", "tel": "phone"}})
+    assert meanings(hub.resolve("shop.csv", mapping=WHO)) == [{"wer": "name"}]
+    assert "phone" not in hub.golden("shop:7")
+
+
+def test_a_column_called_id_is_the_id_with_a_number_sign_too():
+    assert infer_id(pl.DataFrame({"Account No": ["1", "2"], "ID#": ["7", "7"]}), Columns()) == "ID#"
+
+
 def test_a_source_that_was_read_exactly_stays_so_until_inference_is_asked_for(hub):
     hub.resolve(shop=SHOP, mapping=WHO | {"infer": False})
     assert meanings(hub.resolve("shop.csv", mapping=WHO)) == [{"wer": "name"}]
@@ -67,6 +77,7 @@ def test_a_source_that_was_read_exactly_stays_so_until_inference_is_asked_for(hu
         {"cust_first_nm": "given_name", "cust_last_nm": "family_name", "CUST_BRTH_DT": "birth_date"},
         {"MbrFrstNm": "given_name", "pat_lst_name": "family_name", "home_ph_nbr": "phone"},
         {"c_name": "name", "c_city": "city", "c_pstl_cd": "postcode", "c_acctbal": None},
+        {"Patient Name": "name", "dr_name": None, "dr_city": None, "dr_dob": None},
         {"mgr_phone": None, "emerg_ph": None, "user_nm": None, "last_upd_dt": None, "prod_nm": None},
     ],
 )
@@ -77,7 +88,7 @@ def test_abbreviations_and_prefixes_are_understood(expected):
 
 @pytest.mark.parametrize(
     ("column", "is_id"),
-    [("Emp #", True), ("Acct#", True), ("cust_nbr", True), ("#", False), ("Row #", False)],
+    [("Emp #", True), ("Acct#", True), ("cust_nbr", True), ("#", False), ("Row #", False), ("Apt #", False)],
 )
 def test_a_number_sign_makes_an_id_but_not_of_a_row_number(column, is_id):
     assert (infer_id(pl.DataFrame({column: ["1", "2"]}), Columns()) == column) == is_id
