@@ -15,7 +15,8 @@ import sqlite3, sys, uuid
 rows = ((f"crm:{n}", str(uuid.uuid4())) for n in range(int(sys.argv[1])))
 with sqlite3.connect(".assay/store.sqlite") as store:
     store.executemany(
-        "insert into assay_memberships values ('person', ?, '2026-01-01 00:00:00.000000', null, ?)", rows
+        "insert into assay_memberships values ('person', ?, '2026-01-01 00:00:00.000000', null, ?, null)",
+        rows,
     )
 """
 DUMP = """

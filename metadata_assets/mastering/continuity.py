@@ -6,6 +6,7 @@ import polars as pl
 
 from metadata_assets.config.model import fields_among
 from metadata_assets.mastering.entities import Plan, certified_entities, saved_records
+from metadata_assets.mastering.inference import plain_heading
 from metadata_assets.mastering.intake import RECORD_KEY, InputTable
 from metadata_assets.mastering.register import current_ids
 from metadata_assets.mastering.rekeying import NEW_KEYS, new_keys
@@ -65,7 +66,8 @@ def rekeyed(
         pairs = new_keys(old, rows.with_columns(record_key=RECORD_KEY))
         with store.read() as connection:
             certified = certified_entities(connection).get(plan.name)
-            if not certified or _id_columns(certified.plan, rows) == _id_columns(plan, rows):
+            was, named = _id_columns(certified.plan, old) if certified else set(), _id_columns(plan, rows)
+            if not (was and named and was.isdisjoint(named)):
                 # A run that was killed may have registered the new column and its keys, and no records.
                 carried = current_ids(connection, plan.name).join(
                     old.select("mdm_id", old_key="record_key"), "mdm_id"
@@ -75,9 +77,10 @@ def rekeyed(
     return pl.concat(found)
 
 
-def _id_columns(plan: Plan, rows: pl.DataFrame) -> set[str | None]:
-    """They are known only for files."""
-    return {plan.readings[t]["columns"]["id"] for t in rows["table"].unique() if t in plan.readings}
+def _id_columns(plan: Plan, rows: pl.DataFrame) -> set[str]:
+    """They are known only for files. A derived id has the empty name."""
+    readings = (plan.readings[table] for table in rows["table"].unique() if table in plan.readings)
+    return {plain_heading(reading["columns"]["id"] or "").replace(" ", "") for reading in readings}
 
 
 def _named(records: pl.LazyFrame) -> pl.LazyFrame:

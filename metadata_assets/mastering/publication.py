@@ -27,7 +27,7 @@ from metadata_assets.mastering.entities import (
 )
 from metadata_assets.mastering.match_log import new_entries
 from metadata_assets.mastering.queue import open_items, sync_queue
-from metadata_assets.mastering.register import IdChanges, carry_past_ids, register_ids, retired_ids, survivor
+from metadata_assets.mastering.register import IdChanges, register_ids, retired_ids, supersede_keys, survivor
 from metadata_assets.mastering.stages import Candidates
 from metadata_assets.mastering.suppression.screening import Screen
 from metadata_assets.store import ledger
@@ -133,7 +133,10 @@ def _register(connection: sa.Connection, plan: Plan, candidates: Candidates, now
             f"{plan.name} was certified again since these candidates were made. Run it from its match."
         )
     ids, begun, ended = (candidates.id_changes[name] for name in ("ids", "begun", "ended"))
-    register_ids(connection, plan.name, IdChanges(ids, begun, ended, candidates.redirects), now)
+    changes = IdChanges(ids, begun, ended, candidates.redirects)
+    register_ids(connection, plan.name, changes, now)
+    if candidates.new_keys.height:
+        supersede_keys(connection, plan.name, changes, candidates.new_keys, now)
     remember_entity(connection, Certified(plan, candidates.version, candidates.model))
 
 
@@ -141,7 +144,6 @@ def _follow_new_keys(connection: sa.Connection, plan: Plan, candidates: Candidat
     """Returns by how much the version of the decisions has grown. The candidates follow these already."""
     if not (new_keys := dict(candidates.new_keys.select("old_key", "new_key").iter_rows())):
         return 0
-    carry_past_ids(connection, plan.name, new_keys)
     return carry_over(connection, plan.name, new_keys, now)
 
 

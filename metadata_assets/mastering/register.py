@@ -13,12 +13,16 @@ import sqlalchemy as sa
 
 from metadata_assets.mastering.identity import Identity, assign_ids
 from metadata_assets.store import ledger
+from metadata_assets.store.batches import Insert
 from metadata_assets.store.bulk import insert_frame, read_frame
 from metadata_assets.store.schema import identities, memberships
 
 _IDS = {"cluster_key": pl.String, "mdm_id": pl.String}
 _MEMBERSHIPS = {"record_key": pl.String, "mdm_id": pl.String}
 _IDS_PER_QUERY = 5000
+_CLAIMS = sa.select(memberships.c.record_key, memberships.c.mdm_id).filter_by(superseded_at=None)
+_PUT_MEMBERSHIPS = Insert(memberships, is_replacing=True)
+_SOURCE = pl.col("record_key").str.extract("^([^:]*)")
 
 
 @dataclass(frozen=True)
@@ -48,7 +52,7 @@ def survivor(mdm_id: str, retired: Mapping[str, str | None]) -> str:
 
 def last_ids(connection: sa.Connection, entity: str, record_keys: Collection[str]) -> list[str]:
     """The ids that these records have or last had, as they are called now."""
-    query = sa.select(memberships.c.record_key, memberships.c.mdm_id).filter_by(entity=entity)
+    query = _CLAIMS.filter_by(entity=entity)
     last: dict[str, str] = {}
     remaining = iter(record_keys)
     while chunk := list(islice(remaining, _IDS_PER_QUERY)):
@@ -60,8 +64,7 @@ def last_ids(connection: sa.Connection, entity: str, record_keys: Collection[str
 
 def current_ids(connection: sa.Connection, entity: str) -> pl.DataFrame:
     """Each record's `record_key` and `mdm_id`."""
-    query = sa.select(memberships.c.record_key, memberships.c.mdm_id).filter_by(entity=entity, valid_to=None)
-    return read_frame(connection, query, _MEMBERSHIPS)
+    return read_frame(connection, _CLAIMS.filter_by(entity=entity, valid_to=None), _MEMBERSHIPS)
 
 
 def propose_ids(
@@ -74,15 +77,19 @@ def propose_ids(
     """`clusters` has `record_key` and `cluster_key`. Only merges and splits go through `assign_ids`.
 
     `current` is each record's `mdm_id` as the store has it, if the caller has that more cheaply to hand.
-    A record in `new_keys` has the claims of its old key.
+    A record in `new_keys` has the claims of its old key. No other new key of its source has any.
     """
-    query = sa.select(memberships.c.record_key, memberships.c.mdm_id).filter_by(entity=entity)
+    query = _CLAIMS.filter_by(entity=entity)
     if current is None:
         current = current_ids(connection, entity)
     ended = query.where(memberships.c.valid_to.is_not(None)).order_by(memberships.c.valid_from)
     earlier = read_frame(connection, ended, _MEMBERSHIPS)
     retired = retired_ids(connection, entity)
     if new_keys.height:
+        is_other_source = ~_SOURCE.is_in(new_keys["source"].implode())
+        earlier = earlier.filter(
+            is_other_source | pl.col("record_key").is_in(current["record_key"].implode())
+        )
         # A run that was killed may have registered the new keys already.
         new_keys = new_keys.join(current, left_on="new_key", right_on="record_key", how="anti")
         rekeyed = pl.col("record_key").replace(new_keys["old_key"], new_keys["new_key"])
@@ -132,22 +139,35 @@ def propose_ids(
     return IdChanges(ids, begun.sort("record_key"), gone, assignment.redirects, len(abandoned))
 
 
-def carry_past_ids(connection: sa.Connection, entity: str, new_keys: Mapping[str, str]) -> None:
-    """Gives each new key the other ids that its record has had, so that a merge can still be undone."""
+def supersede_keys(
+    connection: sa.Connection, entity: str, changes: IdChanges, new_keys: pl.DataFrame, at: datetime
+) -> None:
+    """Once the changes are registered. The old keys lose their claims, since strangers may get those keys.
+
+    Each new key gets the other ids that its record has had, so that a merge can still be undone.
+    """
+    sources, renamed = set(new_keys["source"]), dict(new_keys.select("old_key", "new_key").iter_rows())
     rows = defaultdict(list)
-    remaining = iter([*new_keys, *new_keys.values()])
-    while chunk := list(islice(remaining, _IDS_PER_QUERY)):
-        query = sa.select(memberships).filter_by(entity=entity).where(memberships.c.record_key.in_(chunk))
-        for row in connection.execute(query):
-            rows[row.record_key].append(row)
-    past = [
-        row._asdict() | {"record_key": new}
-        for old, new in new_keys.items()
-        for row in rows[old]
-        if all(row.mdm_id != own.mdm_id and row.valid_from != own.valid_from for own in rows[new])
+    for stored in connection.execute(sa.select(memberships).filter_by(entity=entity)):
+        if stored.record_key.partition(":")[0] in sources:
+            rows[stored.record_key].append(stored._asdict())
+    arrived = set(changes.begun["record_key"]) - set(changes.ended["record_key"])
+    staying = {key for key, own in rows.items() if not all(row["valid_to"] for row in own)} - arrived
+    lapsing = [
+        row
+        for key in rows.keys() - staying
+        for row in rows[key]
+        if row["valid_to"] and not row["superseded_at"]
     ]
-    if past:
-        connection.execute(memberships.insert(), past)
+    changed = {(row["record_key"], row["valid_from"]): row | {"superseded_at": at} for row in lapsing}
+    for row in (row for row in lapsing if row["record_key"] in renamed):
+        own = rows[new_key := renamed[row["record_key"]]]
+        is_held = any(each["mdm_id"] == row["mdm_id"] and not each["valid_to"] for each in own)
+        is_taken = any(e["valid_from"] == row["valid_from"] and e["mdm_id"] != row["mdm_id"] for e in own)
+        if not is_held and not is_taken:
+            changed[new_key, row["valid_from"]] = row | {"record_key": new_key}
+    columns = memberships.c.keys()
+    _PUT_MEMBERSHIPS(connection, [tuple(row[name] for name in columns) for row in changed.values()])
 
 
 def _new_ids(count: int) -> pl.Series:

@@ -19,7 +19,7 @@ from metadata_assets.store.postgres import postgres_engine
 from metadata_assets.store.refusal import WriteRefusedError
 from metadata_assets.store.urls import parse_url, without_secrets
 
-REVISION = "0017"
+REVISION = "0018"
 REVISIONS = tuple(f"{number:04}" for number in range(1, int(REVISION) + 1))
 SQLITE_FILE = "store.sqlite"
 # The folder in which a restore works. For as long as it is there, the home is not whole.

@@ -227,6 +227,8 @@ memberships = sa.Table(
     sa.Column("valid_from", Instant, primary_key=True),
     sa.Column("valid_to", Instant),
     sa.Column("mdm_id", sa.Text, nullable=False),
+    # When the source took its keys from another column. The key may since be somebody else's.
+    sa.Column("superseded_at", Instant),
     sqlite_with_rowid=False,
     comment="One row is an interval in which a source record belonged to an mdm_id.",
 )

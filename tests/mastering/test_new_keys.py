@@ -92,6 +92,31 @@ def test_under_the_same_id_column_new_keys_are_new_records(hub):
     assert before.isdisjoint(hub.ids.values())
 
 
+def test_a_file_under_another_name_has_the_same_id_column(hub):
+    def month(heading, first):
+        return f"{heading},system,name\n" + "".join(
+            f"{first + n},hr,{name}\n" for n, name in enumerate(NAMES)
+        )
+
+    mapping = {"id": "id", "source": "system"}
+    hub.resolve(jan=month("id", 0), mapping=mapping)
+    assert "Only 0 of the 8" in str(hub.resolve(feb=month("ID", 100), mapping=mapping, exits=1))
+
+
+@pytest.mark.parametrize("comes_at_once", [True, False])
+def test_a_stranger_with_an_old_key_gets_nothing_of_its_former_holder(store, hub, comes_at_once):
+    hub.resolve(hr=export([*NAMES, "Ivy Left"]))
+    hub.review("override", "hr:2", "name", "Cyril Otter")
+    ever = set(hub.ids.values())
+    hub.resolve(hr=export())
+    before = by_badge(hub.ids)
+    with_stranger = export() + "20,8,Yul Newt\n"
+    hub.resolve(hr=with_stranger if comes_at_once else export(), mapping=BY_BADGE)
+    hub.resolve(hr=with_stranger + "21,2,Zoe Fresh\n")
+    assert hub.ids.items() >= before.items() and ever.isdisjoint([hub.ids["hr:2"], hub.ids["hr:8"]])
+    assert [hub.golden(key)["name"] for key in ("hr:B2", "hr:2")] == ["Cyril Otter", "Zoe Fresh"]
+
+
 def test_namesakes_that_were_apart_are_not_guessed_at(hub):
     hub.resolve(hr=export([*NAMES, NAMES[0]]))
     hub.review("separate", "hr:0", "hr:8")
