@@ -10,7 +10,7 @@ from metadata_assets.assets.instance import prepare_instance
 from metadata_assets.assets.liveness import alive
 from metadata_assets.definitions import build_definitions
 from metadata_assets.keeping.locks import held_locks
-from tests.support.faults import kill
+from tests.support.faults import NEXT_LOG_FILE, kill, use_up_the_log
 
 pytestmark = pytest.mark.slow
 
@@ -64,6 +64,26 @@ def test_the_disk_fills_under_a_run(small_disk, random):
         assert company.look(company.folder.store) <= company.day
         company.require_sound()
     company.converge()
+
+
+def test_postgresql_has_no_room_for_a_run(small_postgres, company, random):
+    """First its tables cannot grow, and then its log, which stops it."""
+    database, full, restart = small_postgres
+    company.require_sound()
+    database.execute(NEXT_LOG_FILE)  # So that the log has room for longer than the tables.
+    with company.running() as process:
+        wait_for(process, random.choice(["harvest/", "tables/", "match/"]))
+        with full(but=0):
+            said, _ = process.communicate(timeout=600)
+    assert process.returncode and "No space left on device" in said and "Traceback" not in said, said
+    company.require_sound()
+
+    def stop_for_want_of_room(_):
+        with full(but=0):
+            use_up_the_log(database)
+        restart()
+
+    interrupt(company, random, stop_for_want_of_room)
 
 
 def test_two_runs_start_at_once_while_a_reader_looks(store, company, random):

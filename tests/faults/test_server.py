@@ -8,15 +8,14 @@ from contextlib import ExitStack, contextmanager
 
 import httpx
 import pytest
-import sqlalchemy as sa
 
 from metadata_assets.store.database import Store
 from tests.support.api import bearer, serving, token
 from tests.support.events import edges, run, send, table
+from tests.support.faults import NEXT_LOG_FILE, use_up_the_log
 
 pytestmark = pytest.mark.slow
 SENDERS, MESSAGES, ROUNDS = 4, 120, 3
-NEXT_LOG_FILE = "select pg_switch_wal(); select pg_logical_emit_message(true, 'test', 'begun')"
 
 
 def event(number):
@@ -123,13 +122,6 @@ def test_the_disk_fills_under_the_server(small_disk, random, monkeypatch):
             pass
         senders.require_nothing_lost(url, monkeypatch)
     company.require_sound()
-
-
-def use_up_the_log(database):
-    """PostgreSQL stops when it cannot begin another file of its write-ahead log."""
-    with pytest.raises(sa.exc.OperationalError):
-        for _ in range(10):
-            database.execute(NEXT_LOG_FILE)
 
 
 def test_the_disk_fills_under_postgresql(small_postgres, company, random, monkeypatch):

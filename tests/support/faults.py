@@ -8,6 +8,7 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 
+import pytest
 import sqlalchemy as sa
 
 from metadata_assets.evidence.verification import verify_store
@@ -24,6 +25,7 @@ SETTINGS = """
           - {table: crm.crm, id: id, fields: *fields}
     """
 FIRST_PEOPLE = 30
+NEXT_LOG_FILE = "select pg_switch_wal(); select pg_logical_emit_message(true, 'test', 'begun')"
 
 
 def _word(*seed):
@@ -114,3 +116,10 @@ def kill(process):
     with suppress(ProcessLookupError):
         os.killpg(process.pid, signal.SIGKILL)
     process.wait()
+
+
+def use_up_the_log(database):
+    """PostgreSQL stops when it cannot begin another file of its write-ahead log."""
+    with pytest.raises(sa.exc.OperationalError):
+        for _ in range(10):
+            database.execute(NEXT_LOG_FILE)
