@@ -14,7 +14,7 @@ from metadata_assets.gate.evidence import AMBIGUOUS, MISSING, TRUNCATED
 from metadata_assets.github.failures import Unavailable, Unusable
 from metadata_assets.lineage.dbt import DbtProject, parse_project
 
-MAX_ENTRIES = 100_000
+MOST_ENTRIES = 100_000
 _ENTRY_MARK = b"PK\x01\x02"
 _CURE = "Upload only manifest.json and catalog.json"
 
@@ -50,8 +50,8 @@ def _save(chunks: Iterable[bytes], file: IO[bytes], digest: str | None, limit: i
         if file.tell() > limit:
             raise too_large("it", limit)
         # Counted here because opening an archive loads its whole directory.
-        if (entries := entries + chunk.count(_ENTRY_MARK)) > MAX_ENTRIES:
-            raise Unusable(TRUNCATED, f"it holds more than {MAX_ENTRIES:,} files. {_CURE}.")
+        if (entries := entries + chunk.count(_ENTRY_MARK)) > MOST_ENTRIES:
+            raise Unusable(TRUNCATED, f"it holds more than {MOST_ENTRIES:,} files. {_CURE}.")
     if digest and digest != f"sha256:{hashed.hexdigest()}":
         raise Unavailable("A downloaded artifact does not have the digest that GitHub gives for it.")
 

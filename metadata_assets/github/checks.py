@@ -11,7 +11,7 @@ from metadata_assets.github.payloads import Annotation, Check
 from metadata_assets.github.wording import FAILURE, Report
 from metadata_assets.store import ledger
 
-MAX_ANNOTATIONS = 200
+MOST_ANNOTATIONS = 200
 _ANNOTATIONS_AT_ONCE = 50
 
 
@@ -68,7 +68,7 @@ class CommitCheck:
         check_id, output = self._shown.id, self._shown.output
         there = self.repo.annotations(check_id) if annotations else set()
         lacking = [each.model_dump() for each in dict.fromkeys(annotations) if each not in there]
-        del lacking[max(MAX_ANNOTATIONS - len(there), 0) :]
+        del lacking[max(MOST_ANNOTATIONS - len(there), 0) :]
         starts = range(0, len(lacking), _ANNOTATIONS_AT_ONCE) or ([0] if text != (output.text or "") else [])
         for start in starts:
             more = {"text": text, "annotations": lacking[start : start + _ANNOTATIONS_AT_ONCE]}

@@ -12,14 +12,14 @@ from metadata_assets.gate.files import header_in
 from metadata_assets.github.client import Repo
 from metadata_assets.lineage.dbt import DbtProject
 
-_MAX_SEEDS = 50
+_MOST_SEEDS = 50
 
 
 def seed_columns(project: DbtProject, other: DbtProject, read: Read) -> Iterator[tuple[str, list[str]]]:
     """By checksum, the headers of the seeds that the other side lacks. One that is not read becomes a gap."""
     known = {node.checksum for node in other.nodes.values()}
     seeds = [n for n in project.nodes.values() if n.resource_type == "seed" and n.checksum not in known]
-    for seed in seeds[:_MAX_SEEDS]:
+    for seed in seeds[:_MOST_SEEDS]:
         if seed.checksum and seed.path and (content := read(seed.path)):
             for header in header_in(content, seed):
                 yield seed.checksum, header

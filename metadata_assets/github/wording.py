@@ -11,7 +11,7 @@ from metadata_assets.github.files import repository_path
 from metadata_assets.github.payloads import Annotation
 
 SUCCESS, FAILURE, CANCELLED = "success", "failure", "cancelled"
-_MAX_BYTES, _MAX_TITLE_BYTES, _MAX_NOTES = 65_000, 255, 10
+_MOST_BYTES, _MOST_TITLE_BYTES, _MOST_NOTES = 65_000, 255, 10
 
 
 @dataclass(frozen=True)
@@ -32,12 +32,12 @@ def failed(code: str, message: str) -> Report:
 
 def decided(decision: Decision, notes: Sequence[str], shared_by: int) -> Report:
     """`shared_by` counts the reports that must fit on the Check together."""
-    ending = fitted("".join(f"\n\n{escaped(note)}" for note in notes[:_MAX_NOTES]), 4000)
-    summary = reports.as_markdown(decision, _MAX_BYTES // shared_by - len(ending.encode()) - 100) + ending
+    ending = fitted("".join(f"\n\n{escaped(note)}" for note in notes[:_MOST_NOTES]), 4000)
+    summary = reports.as_markdown(decision, _MOST_BYTES // shared_by - len(ending.encode()) - 100) + ending
     codes = sorted({reason.code for reason in decision.verdict.reasons})
     title = reports.headline(decision) + (f" ({', '.join(codes)})" if codes else "")
     conclusion = FAILURE if decision.verdict.is_blocked else SUCCESS
-    return Report(conclusion, fitted(title, _MAX_TITLE_BYTES), fitted(summary))
+    return Report(conclusion, fitted(title, _MOST_TITLE_BYTES), fitted(summary))
 
 
 def combined(by_number: Mapping[int, Report]) -> Report:
@@ -61,7 +61,7 @@ def annotations(decision: Decision, project_path: str) -> list[Annotation]:
                     start_line=each.line,
                     end_line=each.line,
                     annotation_level=each.level,
-                    title=fitted(each.title, _MAX_TITLE_BYTES),
+                    title=fitted(each.title, _MOST_TITLE_BYTES),
                     message=fitted(each.message, 4000).strip(),
                 )
             )
@@ -76,7 +76,7 @@ def generated(explanations: Sequence[str]) -> str:
     return fitted("\n\n".join([heading, *map(escaped, "\n\n".join(explanations).split("\n\n"))]))
 
 
-def fitted(text: str, limit: int = _MAX_BYTES) -> str:
+def fitted(text: str, limit: int = _MOST_BYTES) -> str:
     """Valid UTF-8 without control characters, in at most `limit` bytes."""
     content = re.sub(r"[\x00-\x08\x0b-\x1f]", " ", text).encode(errors="replace")
     return content.decode() if len(content) <= limit else content[: limit - 3].decode(errors="ignore") + "…"

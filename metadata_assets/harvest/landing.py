@@ -28,7 +28,7 @@ _DUCKDB_TYPES = {
     "uuid": "uuid",
     "blob": "blob",
 }
-_MAX_DIGITS = 38
+_MOST_DIGITS = 38
 BATCH_ROWS = 50_000
 
 
@@ -65,7 +65,7 @@ def _fitting_type(rows: duckdb.DuckDBPyRelation, column: str, declared: str | No
     wanted = _DUCKDB_TYPES.get(family)
     if family == "decimal":
         [(scale,)] = rows.aggregate(f"coalesce(max(length(split_part({column}, '.', 2))), 0)").fetchall()
-        wanted = f"decimal({_MAX_DIGITS}, {scale})" if scale <= _MAX_DIGITS else None
+        wanted = f"decimal({_MOST_DIGITS}, {scale})" if scale <= _MOST_DIGITS else None
     if wanted is None:
         return "varchar"
     # These casts would succeed by rounding or cutting.

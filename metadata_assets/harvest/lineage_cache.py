@@ -15,8 +15,8 @@ from pathlib import Path
 
 from metadata_assets import __version__, lineage
 
-MAX_BYTES = 100_000_000
-_MAX_ENTRY_BYTES = 50_000_000
+MOST_BYTES = 100_000_000
+_MOST_ENTRY_BYTES = 50_000_000
 _BLOCK_BYTES = 4096
 _SUFFIX = ".lineage"
 
@@ -24,7 +24,7 @@ _SUFFIX = ".lineage"
 class LineageCache:
     """Pass one to `trace_project`. The entries used longest ago make room for new ones."""
 
-    def __init__(self, folder: Path | None = None, *, max_bytes: int = MAX_BYTES) -> None:
+    def __init__(self, folder: Path | None = None, *, max_bytes: int = MOST_BYTES) -> None:
         # Not `config.workspace.home_path`, whose imports would take longer than a cached run.
         home = Path(os.environ.get("ASSAY_HOME") or ".assay").expanduser().absolute()
         self._home = None if folder else home
@@ -38,7 +38,7 @@ class LineageCache:
         path = self.folder / name
         unpacker = zlib.decompressobj()
         try:
-            content = unpacker.decompress(path.read_bytes(), _MAX_ENTRY_BYTES + len(name))
+            content = unpacker.decompress(path.read_bytes(), _MOST_ENTRY_BYTES + len(name))
         except (OSError, zlib.error):
             return None
         # The end of the stream holds its checksum, and the start says which entry it is.
@@ -49,7 +49,7 @@ class LineageCache:
         return content[len(name) :]
 
     def put(self, key: str, entry: bytes) -> None:
-        if not self._is_writable or len(entry) >= _MAX_ENTRY_BYTES:
+        if not self._is_writable or len(entry) >= _MOST_ENTRY_BYTES:
             return
         name = _file_name(key)
         content = zlib.compress(name.encode() + entry, 1)

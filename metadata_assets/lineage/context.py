@@ -11,7 +11,7 @@ from sqlglot import exp
 
 from metadata_assets.lineage.dialects import Rules
 from metadata_assets.lineage.influence import Origin
-from metadata_assets.lineage.limits import MAX_COLUMNS, MAX_WORK, NotTraced
+from metadata_assets.lineage.limits import MOST_COLUMNS, MOST_WORK, NotTraced
 from metadata_assets.lineage.relations import Column, Item, Name, Relation, Value, unknown_table
 from metadata_assets.lineage.schema import Table, TableFinder
 
@@ -128,10 +128,10 @@ class Context:
 
     def spend(self, width: int) -> None:
         self._work += width + 10
-        if width > MAX_COLUMNS:
-            raise NotTraced(f"a query has more than {MAX_COLUMNS:,} columns")
-        if self._work > MAX_WORK:
-            raise NotTraced(f"the statement builds more than {MAX_WORK:,} intermediate columns")
+        if width > MOST_COLUMNS:
+            raise NotTraced(f"a query has more than {MOST_COLUMNS:,} columns")
+        if self._work > MOST_WORK:
+            raise NotTraced(f"the statement builds more than {MOST_WORK:,} intermediate columns")
 
 
 @cache

@@ -22,7 +22,7 @@ from metadata_assets.lineage.sources import table_parts
 
 _WORDING = frozenset({"alias", "with_", "hint", "hints", "quoted", "big_int"})
 _ROW_MAKERS = (exp.Explode, exp.Inline, exp.Stack, exp.Unnest, exp.GenerateSeries)
-_MAX_TEXT = 200
+_LONGEST_TEXT = 200
 
 
 def logic_of(query: exp.Expr, output: Relation, context: Context, synonyms: Synonyms) -> Logic:
@@ -68,7 +68,9 @@ class _Prints:
                 break
             last = bound[0].value
         names = [column for _, column in last.inputs if column]
-        text = " | ".join(dict.fromkeys(map(self._text, last.makers) if last.makers else names))[:_MAX_TEXT]
+        text = " | ".join(dict.fromkeys(map(self._text, last.makers) if last.makers else names))[
+            :_LONGEST_TEXT
+        ]
         if len(last.makers) == 1 and isinstance(cast := _bare(last.makers[0]), exp.Cast):
             uncast = self._expression(cast.this) + "?" * isinstance(cast, exp.TryCast)
             return ColumnLogic(self._value(value), text, self._text(cast.to), uncast)
@@ -251,7 +253,7 @@ class _Prints:
         return found
 
     def _text(self, node: exp.Expr) -> str:
-        return self._context.text(node).strip()[:_MAX_TEXT]
+        return self._context.text(node).strip()[:_LONGEST_TEXT]
 
 
 def _arguments(node: exp.Expr) -> list[tuple[str, list[Any]]]:

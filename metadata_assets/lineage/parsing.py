@@ -13,10 +13,10 @@ from sqlglot.tokenizer_core import Token, TokenType
 
 from metadata_assets.lineage.dialects import Rules
 from metadata_assets.lineage.limits import (
-    MAX_CHARACTERS,
-    MAX_NESTING,
-    MAX_STRUCT_NESTING,
-    MAX_TOKENS,
+    MOST_CHARACTERS,
+    MOST_NESTING,
+    MOST_STRUCT_NESTING,
+    MOST_TOKENS,
     NotTraced,
 )
 from metadata_assets.lineage.repairs import repaired
@@ -50,8 +50,8 @@ class Statement(NamedTuple):
 
 
 def parse_statements(sql: str, rules: Rules) -> Iterator[Statement]:
-    if len(sql) > MAX_CHARACTERS:
-        yield Statement(None, f"the SQL is longer than {MAX_CHARACTERS:,} characters")
+    if len(sql) > MOST_CHARACTERS:
+        yield Statement(None, f"the SQL is longer than {MOST_CHARACTERS:,} characters")
         return
     sql = sql.replace("\ufeff", " ")
     tokens, problem = tokenize(sql, rules)
@@ -103,12 +103,12 @@ def _split(tokens: list[Token], sql: str) -> Iterator[tuple[list[Token], bool]]:
 
 
 def parse_tokens(tokens: list[Token], sql: str, rules: Rules) -> Statement:
-    if len(tokens) > MAX_TOKENS:
-        return Statement(None, f"the statement has more than {MAX_TOKENS:,} tokens", tokens)
-    if len(tokens) > 3 * MAX_STRUCT_NESTING and _is_too_deep(tokens):
+    if len(tokens) > MOST_TOKENS:
+        return Statement(None, f"the statement has more than {MOST_TOKENS:,} tokens", tokens)
+    if len(tokens) > 3 * MOST_STRUCT_NESTING and _is_too_deep(tokens):
         return Statement(
             None,
-            f"the statement is nested more than {MAX_NESTING} deep, or {MAX_STRUCT_NESTING} in structs",
+            f"the statement is nested more than {MOST_NESTING} deep, or {MOST_STRUCT_NESTING} in structs",
             tokens,
         )
     if len(tokens) <= _TOKENS_SAFE_ON_ANY_STACK:
@@ -162,7 +162,7 @@ def _is_too_deep(tokens: Sequence[Token]) -> bool:
             if kind is not TokenType.PIPE_GT:
                 chains.append(0)
                 structs += [len(chains)] * (previous in _CONSTRUCTORS)
-            if len(chains) - 1 + chain > MAX_NESTING or len(structs) > MAX_STRUCT_NESTING:
+            if len(chains) - 1 + chain > MOST_NESTING or len(structs) > MOST_STRUCT_NESTING:
                 return True
         elif kind in _CLOSERS and len(chains) > 1:
             if structs[-1:] == [len(chains)]:

@@ -17,7 +17,7 @@ from metadata_assets.lineage.influence import (
     WINDOW,
     add_inputs,
 )
-from metadata_assets.lineage.limits import MAX_COLUMNS
+from metadata_assets.lineage.limits import MOST_COLUMNS
 from metadata_assets.lineage.positions import alias_columns, renamed
 from metadata_assets.lineage.relations import (
     CONSTANT,
@@ -128,7 +128,7 @@ def _pivot_names(
     for *values, suffix in product(*([label(value) for value in f.expressions] for f in fields), suffixes):
         words = [suffix, *values] if family == "bigquery" else [*values, suffix]
         names.append("_".join(filter(None, words)))
-        if len(names) > MAX_COLUMNS:
+        if len(names) > MOST_COLUMNS:
             break
     scope.context.spend(len(names))
     return names

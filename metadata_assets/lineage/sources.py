@@ -7,7 +7,7 @@ from sqlglot import exp
 from metadata_assets.lineage.context import Context
 from metadata_assets.lineage.expressions import collect, evaluate
 from metadata_assets.lineage.influence import IMPLIED_JOIN, JOIN, TRANSFORMATION, add_inputs
-from metadata_assets.lineage.limits import MAX_COLUMNS
+from metadata_assets.lineage.limits import MOST_COLUMNS
 from metadata_assets.lineage.names import resolve
 from metadata_assets.lineage.pivots import apply_pivots
 from metadata_assets.lineage.positions import alias_columns, renamed
@@ -223,7 +223,7 @@ def _join(join: exp.Join, scope: Scope) -> None:
         scope.star = [*scope.star, *right.star]
     scope.sources = [*scope.sources, *right.sources]
     scope.overrides = scope.overrides | right.overrides | {key.name.text.lower(): key for key in merged}
-    context.spend(len(scope.star) if len(scope.star) > MAX_COLUMNS else len(right.star))
+    context.spend(len(scope.star) if len(scope.star) > MOST_COLUMNS else len(right.star))
     for key in ("on", "match_condition", "nearest"):
         if isinstance(condition := join.args.get(key), exp.Expr):
             collect(condition, scope, JOIN, scope.rows)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from sqlglot.tokenizer_core import Token, TokenType
 
 from metadata_assets.lineage.dialects import Rules
-from metadata_assets.lineage.limits import MAX_CHARACTERS
+from metadata_assets.lineage.limits import MOST_CHARACTERS
 from metadata_assets.lineage.parsing import tokenize
 
 _STRINGS = frozenset(kind for kind in TokenType if kind.name.endswith("STRING"))
@@ -40,7 +40,7 @@ class Shape(NamedTuple):
 
 
 def shape_of(sql: str, rules: Rules) -> Shape:
-    sql = sql[: MAX_CHARACTERS + 1].replace("\ufeff", " ")
+    sql = sql[: MOST_CHARACTERS + 1].replace("\ufeff", " ")
     if rules.family in ("postgres", "redshift", "duckdb"):
         sql = _PARAMETER.sub(_VALUE, sql)
     elif rules.family == "bigquery":
@@ -48,7 +48,7 @@ def shape_of(sql: str, rules: Rules) -> Shape:
     tokens, problem = tokenize(sql, rules, reads_commands=True)
     text = "".join(_pieces(tokens, sql, rules)).strip(" ;")
     text = _EMPTY_UNIT.sub(r"\1'day'", text)  # SQLGlot cannot parse these without one.
-    return Shape(_LIST.sub(r"\1'')", text), not problem and len(sql) <= MAX_CHARACTERS)
+    return Shape(_LIST.sub(r"\1'')", text), not problem and len(sql) <= MOST_CHARACTERS)
 
 
 def _pieces(tokens: Sequence[Token], sql: str, rules: Rules) -> Iterator[str]:

@@ -125,7 +125,7 @@ HOSTILE = {
 
 @pytest.mark.parametrize(("archive", "kind"), HOSTILE.values(), ids=HOSTILE)
 def test_an_unfit_archive_is_refused(archive, kind, monkeypatch):
-    monkeypatch.setattr(archives, "MAX_ENTRIES", 50)
+    monkeypatch.setattr(archives, "MOST_ENTRIES", 50)
     with pytest.raises(Unusable) as refusal:
         read_archive([archive], None, LIMIT)
     assert refusal.value.kind == kind

@@ -8,7 +8,7 @@ _STRING = r"'[^']*'|\$\$.*?\$\$"
 _TOKEN = re.compile(rf"""{_COMMENT}|({_STRING}|"[^"]*"|`[^`]*`|\w+|[^\w\s'"`/-]+|\S)""", re.S)
 _NAME = re.compile(rf"""{_COMMENT}|{_STRING}|"([^"]*)"|`([^`]*)`|([\w$]++)(?!\s*\()|\w+""", re.S)
 _COMMENTS = re.compile(rf"{_STRING}|({_COMMENT})", re.S)
-_MAX_EXPRESSION = 160
+_LONGEST_EXPRESSION = 160
 
 
 class Excerpt(NamedTuple):
@@ -57,7 +57,7 @@ def _find(patterns: list[str], code: str) -> Excerpt | None:
     code = without_comments(code)
     for pattern in patterns:
         if found := re.search(pattern, code, re.I):
-            start = max(code.rfind("\n", 0, found.start()) + 1, found.start() - _MAX_EXPRESSION // 2)
-            line = code[start : start + _MAX_EXPRESSION].partition("\n")[0]
+            start = max(code.rfind("\n", 0, found.start()) + 1, found.start() - _LONGEST_EXPRESSION // 2)
+            line = code[start : start + _LONGEST_EXPRESSION].partition("\n")[0]
             return Excerpt(code.count("\n", 0, found.start()) + 1, line.strip(" \t\r,"))
     return None

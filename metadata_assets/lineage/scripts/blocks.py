@@ -3,7 +3,7 @@
 from collections.abc import Collection
 
 from metadata_assets.lineage.dialects import Rules, rules_for
-from metadata_assets.lineage.limits import MAX_CHARACTERS, MAX_NESTING
+from metadata_assets.lineage.limits import MOST_CHARACTERS, MOST_NESTING
 from metadata_assets.lineage.parsing import tokenize
 from metadata_assets.lineage.scripts.client_commands import without_client_commands
 from metadata_assets.lineage.scripts.routine_headers import Header, read_header
@@ -25,8 +25,8 @@ class _TooDeep(Exception):
 
 
 def read_script(sql: str, rules: Rules) -> list[Step]:
-    if len(sql) > MAX_CHARACTERS:
-        return [Unreadable(f"the SQL is longer than {MAX_CHARACTERS:,} characters")]
+    if len(sql) > MOST_CHARACTERS:
+        return [Unreadable(f"the SQL is longer than {MOST_CHARACTERS:,} characters")]
     sql, batch_ends = without_client_commands(sql.replace("\ufeff", " "), rules.family)
     has_dollar_quotes = rules.family == "generic" and "$$" in sql
     whole, unread = _tokenized(sql, rules_for("postgres") if has_dollar_quotes else rules, 1)
@@ -98,7 +98,7 @@ class _Reader:
 
     def _step(self) -> list[Step]:
         self._depth += 1
-        if self._depth > MAX_NESTING:
+        if self._depth > MOST_NESTING:
             raise _TooDeep
         self._skip_labels()
         steps = self._tsql_step() if self._is_tsql else self._standard_step()

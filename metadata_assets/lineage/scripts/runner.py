@@ -25,8 +25,8 @@ from metadata_assets.lineage.scripts.spans import Span
 from metadata_assets.lineage.scripts.steps import Block, Branch, Declaration, Loop, Routine, Step, Unreadable
 from metadata_assets.lineage.scripts.variables import Values, merged, untraced
 
-MAX_LOOP_PASSES = 12
-MAX_CALL_DEPTH = 12
+MOST_LOOP_PASSES = 12
+MOST_CALL_DEPTH = 12
 
 
 def trace_script(files: Sequence[tuple[str, str]], rules: Rules, tables: ScriptTables) -> Lineage:
@@ -143,7 +143,7 @@ class _Runner:
         session = self._session
         carried = self._carried = {}
         earlier, made, values = session.lineage, session.tables.made, self._variables.values
-        for count in range(MAX_LOOP_PASSES):
+        for count in range(MOST_LOOP_PASSES):
             session.lineage = Lineage(tables=dict(earlier.tables))
             session.tables.made, self._variables.values = dict(made), dict(values)
             self._is_settled = True
@@ -215,7 +215,7 @@ class _Runner:
             or self._routines.is_run_by_trigger(routine)
         ):
             return
-        if routine in self._running or len(self._running) > MAX_CALL_DEPTH or not session.may_reread:
+        if routine in self._running or len(self._running) > MOST_CALL_DEPTH or not session.may_reread:
             lose_track(session, [given[key] for key in outputs], f"the call at line {statement.line}")
             raise NotTraced(
                 f"the values passed to {dotted(routine.name)} at line {statement.line} are not followed"

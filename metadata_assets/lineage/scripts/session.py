@@ -11,7 +11,7 @@ from metadata_assets.lineage.results import Gap, Lineage, TableEdge
 from metadata_assets.lineage.script_tables import RESULT, ScriptTables
 from metadata_assets.lineage.scripts.variables import Variables
 
-MAX_REREAD_TOKENS = 1_000_000
+MOST_REREAD_TOKENS = 1_000_000
 
 
 class Session:
@@ -44,12 +44,12 @@ class Session:
     def count_parsed(self, count: int) -> None:
         """A clause that several targets share is parsed for each of them."""
         self._parsed_tokens += count
-        if self._parsed_tokens > MAX_REREAD_TOKENS:
-            raise NotTraced(f"tracing the statement takes more than {MAX_REREAD_TOKENS:,} tokens")
+        if self._parsed_tokens > MOST_REREAD_TOKENS:
+            raise NotTraced(f"tracing the statement takes more than {MOST_REREAD_TOKENS:,} tokens")
 
     @property
     def may_reread(self) -> bool:
-        return self.reread_tokens <= MAX_REREAD_TOKENS
+        return self.reread_tokens <= MOST_REREAD_TOKENS
 
     @property
     def owner(self) -> str:
