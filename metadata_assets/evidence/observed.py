@@ -16,7 +16,7 @@ from metadata_assets.evidence.period import Period
 from metadata_assets.evidence.registers import FINDINGS, Record, Register
 from metadata_assets.evidence.regulatory import Report, regulatory_reports
 from metadata_assets.evidence.verdicts import Judgement, judgements
-from metadata_assets.evidence.verification import Verification, dropped_tables, verify_ledger
+from metadata_assets.evidence.verification import Verification, dropped_tables, verify_ledger, verify_store
 from metadata_assets.store.database import Store
 
 
@@ -29,6 +29,8 @@ class Observed:
     kept: Kept
     is_present: bool = False
     """Whether the graph as it stands will do for the period's end. A server has that one at hand."""
+    verified: Verification | None = None
+    """If the ledger was checked just before."""
 
     @cached_property
     def config(self) -> Config:
@@ -42,7 +44,7 @@ class Observed:
     @cached_property
     def verification(self) -> Verification:
         """Of the whole ledger, as it is now."""
-        return verify_ledger(self.connection, self.kept)
+        return self.verified or verify_ledger(self.connection, self.kept)
 
     @cached_property
     def records(self) -> dict[Register, list[Record]]:
@@ -71,9 +73,11 @@ def observing(
     store: Store, workspace: Workspace | None, period: Period, *, is_present: bool = False
 ) -> Iterator[Observed]:
     kept = kept_checkpoints(store)
+    # The ledger only grows, and a server's other questions wait for as long as this has the turn.
+    verified = verify_store(store) if is_present else None
     with store.read() as connection:
         if is_present:
             take_turn(connection)
         if dropped := dropped_tables(connection):
             raise InputError(f"The store has lost its table {dropped[0]}. Restore it from a backup.")
-        yield Observed(store, connection, workspace, period, kept, is_present)
+        yield Observed(store, connection, workspace, period, kept, is_present, verified)

@@ -36,9 +36,12 @@ from metadata_assets.catalog.search import search
 from metadata_assets.catalog.turns import Turns
 from metadata_assets.catalog.witnesses import CATALOG_SETTINGS, PERSON
 from metadata_assets.errors import InputError
+from metadata_assets.evidence.controls.assessment import assess
+from metadata_assets.evidence.observed import observing
+from metadata_assets.evidence.period import Period
 from metadata_assets.governance.overview import search_notes, spots_of, tag_keys, tags_in, tags_json
 from metadata_assets.harvest.looks import note_newest_row
-from metadata_assets.store import schema
+from metadata_assets.store import ledger, schema
 from metadata_assets.store.database import Store
 from metadata_assets.web.console.diagram import Diagram
 from tests.support.events import DB, hour, run, send, table
@@ -266,6 +269,25 @@ def test_a_long_question_does_not_hold_up_the_next(store, server, monkeypatch):
         other.start()
         other.join(10)
         assert reached == ["db.s.to1"]
+
+
+@pytest.mark.parametrize("is_present", [True, False])
+def test_questions_are_answered_while_the_controls_read_the_ledger(store, server, monkeypatch, is_present):
+    send(store, copy(1))
+    answers, read_rows = [], ledger.rows
+
+    def ask_meanwhile(connection):
+        reached = []
+        other = threading.Thread(target=lambda: reached.extend(impact(server, "from1.id")))
+        other.start()
+        other.join(10)
+        answers.append(list(reached))
+        return read_rows(connection)
+
+    monkeypatch.setattr(ledger, "rows", ask_meanwhile)
+    with observing(server, None, Period.recent(datetime.now(UTC)), is_present=is_present) as observed:
+        assess(observed)
+    assert answers == [["db.s.to1"]]
 
 
 def test_turns_come_in_the_order_of_asking():
