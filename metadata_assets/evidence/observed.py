@@ -16,7 +16,7 @@ from metadata_assets.evidence.period import Period
 from metadata_assets.evidence.registers import FINDINGS, Record, Register
 from metadata_assets.evidence.regulatory import Report, regulatory_reports
 from metadata_assets.evidence.verdicts import Judgement, judgements
-from metadata_assets.evidence.verification import Verification, dropped_tables, verify_ledger, verify_store
+from metadata_assets.evidence.verification import Verification, dropped_tables, verify_ledger
 from metadata_assets.store.database import Store
 
 
@@ -73,11 +73,12 @@ def observing(
     store: Store, workspace: Workspace | None, period: Period, *, is_present: bool = False
 ) -> Iterator[Observed]:
     kept = kept_checkpoints(store)
-    # The ledger only grows, and a server's other questions wait for as long as this has the turn.
-    verified = verify_store(store) if is_present else None
+    with store.read() as connection:
+        if dropped := dropped_tables(connection):
+            raise InputError(f"The store has lost its table {dropped[0]}. Restore it from a backup.")
+        # The ledger only grows, and a server's other questions wait for as long as this has the turn.
+        verified = verify_ledger(connection, kept) if is_present else None
     with store.read() as connection:
         if is_present:
             take_turn(connection)
-        if dropped := dropped_tables(connection):
-            raise InputError(f"The store has lost its table {dropped[0]}. Restore it from a backup.")
         yield Observed(store, connection, workspace, period, kept, is_present, verified)
