@@ -145,7 +145,8 @@ def _unknown_sources(plan: Plan, records: pl.DataFrame, pointers: pl.DataFrame) 
     keys = pl.concat([pointers["left_key"], pointers["right_key"]])
     for source in sources if keys.len() else ():
         keys = keys.filter(~keys.str.starts_with(f"{source}:"))
-    named = {*plan.rules.source_priority, *plan.rules.duplicate_free_sources, *keys.str.extract("^([^:]*)")}
+    pointed_at = keys.to_frame("record_key").select(intake.KEY_SOURCE).to_series()
+    named = {*plan.rules.source_priority, *plan.rules.duplicate_free_sources, *pointed_at}
     return [
         f'The settings of {plan.name} name an unknown source "{name}". {did_you_mean(name, sources)}'
         for name in sorted(named - sources)

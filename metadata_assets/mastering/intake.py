@@ -10,6 +10,7 @@ from metadata_assets.mastering.matching.cleaning.dates import iso_dates
 from metadata_assets.store import duck
 
 RECORD_KEY = pl.concat_str("source", "source_id", separator=":")
+KEY_SOURCE = pl.col("record_key").str.extract("^([^:]*)")
 EXACT_PAIR_SCHEMA = dict.fromkeys(("left_key", "right_key", "rule"), pl.String)
 
 NO_ID = "it has no id"

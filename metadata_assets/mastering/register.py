@@ -12,6 +12,7 @@ import polars as pl
 import sqlalchemy as sa
 
 from metadata_assets.mastering.identity import Identity, assign_ids
+from metadata_assets.mastering.intake import KEY_SOURCE
 from metadata_assets.store import ledger
 from metadata_assets.store.batches import Insert
 from metadata_assets.store.bulk import insert_frame, read_frame
@@ -22,7 +23,6 @@ _MEMBERSHIPS = {"record_key": pl.String, "mdm_id": pl.String}
 _IDS_PER_QUERY = 5000
 _CLAIMS = sa.select(memberships.c.record_key, memberships.c.mdm_id).filter_by(superseded_at=None)
 _PUT_MEMBERSHIPS = Insert(memberships, is_replacing=True)
-_SOURCE = pl.col("record_key").str.extract("^([^:]*)")
 
 
 @dataclass(frozen=True)
@@ -86,7 +86,7 @@ def propose_ids(
     earlier = read_frame(connection, ended, _MEMBERSHIPS)
     retired = retired_ids(connection, entity)
     if new_keys.height:
-        is_other_source = ~_SOURCE.is_in(new_keys["source"].implode())
+        is_other_source = ~KEY_SOURCE.is_in(new_keys["source"].implode())
         earlier = earlier.filter(
             is_other_source | pl.col("record_key").is_in(current["record_key"].implode())
         )
